@@ -1,0 +1,1 @@
+"""Compiled stereo algorithms: arrays in, arrays out."""

@@ -1,0 +1,88 @@
+"""How kernels are compiled, and where their machine code is kept."""
+
+import contextlib
+import functools
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+import xxhash
+from numba.core.caching import FunctionCache
+from numba.extending import overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they need no reference counts. No fastmath: results must not depend on the schedule.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINE = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+
+
+@functools.cache
+def source_hash(folder: Path) -> str:
+    """A digest of every Python file below `folder`."""
+    return xxhash.xxh3_64_hexdigest(b"\0".join(path.read_bytes() for path in sorted(folder.rglob("*.py"))))
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    logging.getLogger("stereoline").warning("Compiling kernels for this CPU. It takes some seconds, and only once.")
+
+
+class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, in a folder named after all kernel sources: its own test misses a change to a callee."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        users_choice = numba.config.CACHE_DIR
+        root = Path(users_choice or platformdirs.user_cache_path("stereoline"))
+        numba.config.CACHE_DIR = str(root / "kernels" / source_hash(Path(__file__).parent))
+        try:
+            super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = users_choice
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            _announce_compiling()
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        from filelock import FileLock
+
+        # Unlocked, two processes can give one file name to different signatures. A full disk only costs a recompile.
+        with contextlib.suppress(OSError), FileLock(Path(self.cache_path, "lock")):
+            super().save_overload(signature, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point that Python calls. It releases the GIL, and is kept on disk."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = _MachineCodeCache(function)
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """Compile a piece of a kernel, to be merged into its callers."""
+    return cast(Function, numba.njit(**_INLINE)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a piece of a kernel that is too large to repeat in each caller."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+
+
+def implements(generic: Callable[..., Any], owner: type) -> Callable[[Function], Function]:
+    """Inside kernels, make `generic` run the decorated function when its first argument is the named tuple `owner`."""
+
+    def register(function: Function) -> Function:
+        @functools.wraps(function)
+        def select(first: Any, *_: Any) -> Function | None:
+            return function if getattr(first, "instance_class", None) is owner else None
+
+        overload(generic, jit_options=_INLINE)(select)
+        return function
+
+    return register

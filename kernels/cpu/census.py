@@ -1,0 +1,135 @@
+"""The census cost: how many comparisons between a pixel and its neighbours come out differently in the two views."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from stereoline.kernels.compiling import implements, kernel
+from stereoline.kernels.cpu.costs import Costs, cost_of, costs_at
+from stereoline.kernels.cpu.planes import Planes, by_columns, empty_planes, paste, pixel, prefetch_ahead
+from stereoline.kernels.cpu.simd import (
+    VECTOR_BYTES,
+    Pointer,
+    Vector,
+    at,
+    convert,
+    differing_bits,
+    keep_rolled,
+    lanes,
+    load,
+    load_each,
+    load_like,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from stereoline.kernels.cpu.workspace import Workspace
+from stereoline.kernels.types import Array, Bytes, CostSpec, CostUnits, Views, total_type
+
+_VOID = 0  # the plane that is 255 where there is no data; the code's bytes follow
+
+
+class _Codes(NamedTuple):
+    left: Planes
+    right: Planes
+    left_planes: tuple[int, ...]  # offsets; a tuple's length is known to the compiler, which unrolls the loop over it
+    first: int
+    bits: int
+
+
+class _Reader(NamedTuple):
+    left: tuple[Vector, ...]
+    right: Pointer
+    right_planes: int
+    x_stride: int
+    largest: Vector
+
+
+@implements(costs_at, _Codes)
+def _codes_at(codes: _Codes, y: int, x: int, labels: int, block: Pointer) -> _Reader:
+    prefetch_ahead(codes.left, y, x, 0)
+    prefetch_ahead(codes.right, y, x - codes.first, labels)
+    left, right = load_each(pixel(codes.left, 0, y, x), codes.left_planes, block), codes.right
+    return _Reader(
+        left, pixel(right, 0, y, x - codes.first), right.data.strides[0], right.x_stride, splat(codes.bits, left[0])
+    )
+
+
+@implements(cost_of, _Reader)
+def _hamming_distance(reader: _Reader, label: int, like: Pointer) -> Vector:
+    keep_rolled()
+    match = at(reader.right, -label * reader.x_stride)
+    void, distance = reader.left[_VOID] | load_like(match, _VOID, like), splat(0, reader.largest)
+    for plane in range(1, len(reader.left)):
+        distance = distance + differing_bits(reader.left[plane], load_like(match, plane * reader.right_planes, like))
+    return convert(minimum(distance | void, reader.largest), like)
+
+
+@kernel
+def _smooth_and_pad(image: Array, reach: int, top: int, left: int, out: Array) -> None:
+    """Add to twice each row the rows `reach` above and below it, and replicate the border."""
+    height, width = image.shape
+    for y in range(len(out)):
+        middle, padded = min(max(y - top, 0), height - 1), at(out, y, left)
+        above, row, below = (
+            at(image, max(middle - reach, 0)),
+            at(image, middle),
+            at(image, min(middle + reach, height - 1)),
+        )
+        for x in range(width):
+            padded[x] = (above[x] + below[x]) + (row[x] + row[x])
+        for x in range(-left, 0):
+            padded[x] = padded[0]
+        for x in range(width, out.shape[1] - left):
+            padded[x] = padded[width - 1]
+
+
+@kernel
+def _encode(padded: Array, top: int, left: int, neighbours: Array, width: int, out: Planes) -> None:
+    for y in range(len(padded) - 2 * top):
+        centre = at(padded, y + top, left)
+        for plane in range(len(neighbours)):
+            row, offsets = pixel(out, plane + 1, y, 0), at(neighbours, plane)
+            for x in range(0, width, lanes(centre)):
+                middle, code = load(centre, x), convert(splat(0, centre), row)
+                for bit in range(8):
+                    code = where(load(centre, x + offsets[bit]) < middle, code | splat(1 << bit, code), code)
+                store(row, x, code)
+
+
+def census_offsets(size: tuple[int, int], sparse: bool) -> list[tuple[int, int]]:
+    """The (dy, dx) of a window of (width, height): all, or only those on the centre's colour of a chessboard."""
+    rows, columns = (range(-(side // 2), side // 2 + 1) for side in reversed(size))
+    return [(dy, dx) for dy in rows for dx in columns if (dy or dx) and not (sparse and (dy + dx) % 2)]
+
+
+def census_costs(
+    views: Views, disparities: range, offsets: Sequence[tuple[int, int]], smooth: bool, workspace: Workspace
+) -> Costs:
+    """Costs from 0 to `len(offsets)`, the (dy, dx) of the neighbours.
+
+    `smooth` filters columns with (1, 2, 1) first: that tames noise and vertical misalignment, and blurs no disparity.
+    """
+    height, width = views.left.shape
+    reach_y, reach_x = (max(abs(offset[axis]) for offset in offsets) for axis in (0, 1))
+    padded_shape = (height + 2 * reach_y, width + 2 * reach_x + VECTOR_BYTES)
+    neighbours = np.zeros((-(-len(offsets) // 8), 8), np.int64)  # spare bits compare the centre with itself
+    neighbours.flat[: len(offsets)] = [dy * padded_shape[1] + dx for dy, dx in offsets]
+
+    def encode(name: str, image: Array, void: Bytes, moves: range) -> tuple[Planes, Planes]:
+        padded = workspace.array(f"{name} input", padded_shape, total_type(image.dtype))
+        _smooth_and_pad(image, int(smooth), reach_y, reach_x, padded)
+        planes = empty_planes(workspace, name, (len(neighbours) + 1, height, width), np.uint8, moves)
+        paste(void, planes, _VOID, 255)
+        _encode(padded, reach_y, reach_x, neighbours, width, planes)
+        return planes, by_columns(planes, workspace, name)
+
+    left, right = workspace.together(
+        lambda: encode("left codes", views.left, views.left_void, range(1)),
+        lambda: encode("right codes", views.right, views.right_void, disparities),
+    )
+    left_planes = tuple(range(0, left[0].data.size, left[0].data[0].size))
+    sources = (_Codes(*pair, left_planes, disparities[0], len(offsets)) for pair in zip(left, right, strict=True))
+    return Costs(CostSpec(height, width, disparities, CostUnits(len(offsets))), *sources)

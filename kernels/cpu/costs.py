@@ -1,0 +1,96 @@
+"""Cost sources: what lets SGM compute costs as it goes, or read them from a volume, with the same code.
+
+Costs come in *blocks*: one vector of neighbouring pixels for each label. A source is a named tuple that implements
+`costs_at`. It exists twice, once for pixels along a row and once for pixels down a column.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from stereoline.kernels.compiling import implements, kernel
+from stereoline.kernels.cpu.simd import Pointer, Vector, at, lanes, load, store
+from stereoline.kernels.cpu.transpose import transpose
+from stereoline.kernels.cpu.workspace import Workspace, lane_count
+from stereoline.kernels.types import Array, CostSpec
+
+
+class Costs(NamedTuple):
+    spec: CostSpec
+    along_rows: Any
+    down_columns: Any
+
+
+def costs_at(source: Any, y: int, x: int, labels: int, block: Pointer) -> Any:
+    """A *reader* for the pixels from (y, x) on: a named tuple that implements `cost_of`. It may use `block`.
+
+    A pixel outside the image must get one cost for all labels: that leaves a path as if it had not begun.
+    """
+    raise NotImplementedError
+
+
+def cost_of(reader: Any, label: int, like: Pointer) -> Vector:
+    raise NotImplementedError
+
+
+class Block(NamedTuple):
+    """The reader of costs that have been written out."""
+
+    costs: Pointer
+
+
+@implements(cost_of, Block)
+def _written_cost(reader: Block, label: int, like: Pointer) -> Vector:
+    return load(reader.costs, label * lanes(like))
+
+
+class _Stored(NamedTuple):
+    volume: Array
+    down_columns: bool
+
+
+@implements(costs_at, _Stored)
+def _read_block(source: _Stored, y: int, x: int, count: int, block: Pointer) -> Block:
+    height, width, _ = source.volume.shape
+    if source.down_columns:
+        skipped, pixels, pitch = 0, min(lanes(block), height - y), width * count
+    else:
+        skipped, pixels, pitch = max(-x, 0), min(x + lanes(block), width) - max(x, 0), count
+    if pixels < lanes(block):
+        for cell in range(count * lanes(block)):
+            block[cell] = 0
+    transpose(at(source.volume, y, x + skipped), pitch, at(block, skipped), lanes(block), pixels, count)
+    return Block(block)
+
+
+def stored_costs(volume: Array, spec: CostSpec, dtype: DTypeLike) -> Costs:
+    """The costs in an H x W x D volume, for paths of `dtype`."""
+    if volume.dtype != dtype:
+        converted = np.empty(volume.shape, dtype)
+        for row, out in zip(volume, converted, strict=True):
+            out[:] = spec.units.quantised(row, dtype)
+        volume = converted
+    volume = np.ascontiguousarray(volume)
+    return Costs(spec, _Stored(volume, False), _Stored(volume, True))
+
+
+@kernel
+def _write_rows(top: int, bottom: int, source: Any, offset: int, blocks: Array, out: Array) -> None:
+    _, width, count = out.shape
+    for y in range(top, bottom):
+        block = at(blocks, y)
+        for x in range(0, width, lanes(block)):
+            reader = costs_at(source, offset + y, x, count, block)
+            for label in range(count):
+                store(block, label * lanes(block), cost_of(reader, label, block))
+            transpose(block, lanes(block), at(out, y, x), count, count, min(lanes(block), width - x))
+
+
+def cost_rows(costs: Costs, rows: range, dtype: DTypeLike, workspace: Workspace) -> Array:
+    """Those rows of the H x W x D volume, valid until the next call."""
+    count = len(costs.spec.disparities)
+    out = workspace.array("cost rows", (len(rows), costs.spec.width, count), dtype)
+    blocks = workspace.array("cost blocks", (len(rows), count * lane_count(dtype)), dtype)
+    workspace.split(_write_rows, len(rows), costs.along_rows, rows.start, blocks, out)
+    return out

@@ -1,0 +1,127 @@
+"""What every back end takes and gives. A label is an index into the disparity range: disparity = first + label."""
+
+from enum import IntFlag
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Bytes: TypeAlias = NDArray[np.uint8]
+Floats: TypeAlias = NDArray[np.float32]
+
+# Path directions as (dy, dx). Each even one is followed by its opposite; four paths use the first four.
+DIRECTIONS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1))
+
+
+class Status(IntFlag):
+    """Why a pixel's disparity is not a plain measurement. 0 means that it is one."""
+
+    OCCLUDED = 1
+    MISMATCHED = 2
+    FILLED = 4
+    NO_DATA = 8
+    RANGE_END = 16
+
+
+REJECTED = int(Status.OCCLUDED | Status.MISMATCHED | Status.NO_DATA)
+FILL_REACH = 32  # rows that filling looks up and down
+
+
+class Views(NamedTuple):
+    """A grey pair, H x W, uint8 or float32. The masks are 255 where there is no data, else 0."""
+
+    left: Array
+    right: Array
+    left_void: Bytes
+    right_void: Bytes
+
+
+class CostUnits(NamedTuple):
+    """Costs run from 0 to `largest`; as bytes they are multiplied by `byte_scale`, and so are the penalties."""
+
+    largest: float
+    byte_scale: float = 1.0
+
+    def quantised(self, values: Any, dtype: DTypeLike) -> Array:
+        """Costs or penalties, in cost units, as paths of `dtype` hold them."""
+        exact = np.asarray(values, np.float32)
+        if dtype == np.uint8:
+            return np.asarray(exact * np.float32(self.byte_scale) + np.float32(0.5)).astype(np.uint8)
+        return exact
+
+    def byte_limit(self) -> int:
+        """The largest quantised penalty: a path's cost, and the messages of two paths, must each fit a byte."""
+        return min(255 - int(self.quantised(self.largest, np.uint8)), 255 // 2)
+
+
+class CostSpec(NamedTuple):
+    """What a cost volume means."""
+
+    height: int
+    width: int
+    disparities: range
+    units: CostUnits
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, len(self.disparities)
+
+
+def total_type(dtype: DTypeLike) -> type[np.uint16 | np.float32]:
+    """The type that holds sums of `dtype`."""
+    return np.uint16 if dtype == np.uint8 else np.float32
+
+
+class ConstantPenalties(NamedTuple):
+    """One P1 for a step of one label and one P2 for any larger jump."""
+
+    p1: float
+    p2: float
+
+
+class PenaltyMaps(NamedTuple):
+    """`maps[direction, y, x]` = (P1+, P1-, P2+, P2-), paid on leaving that pixel; "+" raises the disparity."""
+
+    maps: Array
+
+
+class EdgePenalties(NamedTuple):
+    """`table[direction, edges]` = (P1+, P1-, P2), for a step that crosses an edge in 0, 1 or 2 of the views.
+
+    Bit r of `left` and `right` (H x W) is set where a step in direction r crosses an edge to reach that pixel.
+    No P1 may exceed its P2.
+    """
+
+    left: Bytes
+    right: Bytes
+    table: Array
+
+
+Penalties: TypeAlias = ConstantPenalties | PenaltyMaps | EdgePenalties
+
+
+class Winners(NamedTuple):
+    """All that refinement needs of a regularised volume, as H x W maps. Ties go to the lowest label."""
+
+    label: Array  # uint16
+    best: Array  # the cost at `label`
+    below: Array  # at `label` - 1, or `best` where there is no such label
+    above: Array  # at `label` + 1, likewise
+    rival: Array  # the least cost more than one label away, or `best` where there is none
+
+
+class Refinement(NamedTuple):
+    subpixel: Literal["equiangular", "parabola", "none"]
+    check: bool
+    check_tolerance: int
+    speckle_size: int
+    speckle_step: int
+    fill: bool
+    median: int
+
+
+class Maps(NamedTuple):
+    disparity: Floats
+    confidence: Floats
+    status: Bytes

@@ -1,0 +1,170 @@
+"""The one plain reference, written from the definitions, that every back end is compared against."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from stereoline.kernels.types import DIRECTIONS, FILL_REACH, REJECTED, EdgePenalties, PenaltyMaps, Status, Winners
+
+
+def windows(image, size):
+    """H x W x window height x window width, with the border replicated."""
+    width, height = size
+    return sliding_window_view(np.pad(image, ((height // 2,) * 2, (width // 2,) * 2), "edge"), (height, width))
+
+
+def volume_of(compare, left, right, views, disparities, largest):
+    height, width = views.left.shape
+    volume = np.full((height, width, len(disparities)), float(largest))
+    for label, disparity in enumerate(disparities):
+        x = np.arange(max(disparity, 0), min(width + disparity, width))
+        has_data = (views.left_void[:, x] == 0) & (views.right_void[:, x - disparity] == 0)
+        volume[:, x, label] = np.where(has_data, compare(left[:, x], right[:, x - disparity]), largest)
+    return volume
+
+
+def census(views, disparities, size, sparse, smooth):
+    dy, dx = np.indices(size[::-1]) - np.array(size[::-1])[:, None, None] // 2
+    used = ((dy != 0) | (dx != 0)) & ((dy + dx) % 2 == 0 if sparse else True)
+
+    def bits(image):
+        image = (windows(image.astype(float), (1, 3))[..., 0] * [1, 2, 1]).sum(axis=2) if smooth else image
+        return windows(image, size)[..., used] < image[..., None]
+
+    return volume_of(
+        lambda a, b: (a != b).sum(axis=2), bits(views.left), bits(views.right), views, disparities, used.sum()
+    )
+
+
+def zncc(views, disparities, size):
+    def unit(image):
+        patches = windows(image.astype(float), size).reshape(*image.shape, -1)
+        patches = patches - patches[..., :1]
+        patches = patches - patches.mean(axis=2, keepdims=True)
+        norm = np.linalg.norm(patches, axis=2, keepdims=True)
+        return patches / np.where(norm > 0, norm, 1)
+
+    return volume_of(
+        lambda a, b: (1 - (a * b).sum(axis=2)) / 2, unit(views.left), unit(views.right), views, disparities, 1
+    )
+
+
+def edges(image, void, tau):
+    deviation = image[void == 0].astype(float).std() if (void == 0).any() else 0
+    threshold = np.float32(tau * deviation) if deviation else np.inf
+    (height, width), padded = image.shape, np.pad(image.astype(np.float32), 1, constant_values=np.nan)
+    flat = [abs(image - padded[1 - dy : 1 - dy + height, 1 - dx : 1 - dx + width]) < threshold for dy, dx in DIRECTIONS]
+    return np.packbits(~np.array(flat), axis=0, bitorder="little")[0]
+
+
+def penalties_of_steps(penalties, direction, shape, disparities):
+    """H x W x D x (P1+, P1-, P2+, P2-), for the step that arrives at each pixel and label."""
+    height, width, labels = shape
+    if isinstance(penalties, PenaltyMaps):
+        arriving = np.roll(penalties.maps[direction], DIRECTIONS[direction], axis=(0, 1))
+        return np.broadcast_to(arriving[:, :, None], (*shape, 4))
+    if isinstance(penalties, EdgePenalties):
+        match = np.arange(width)[:, None] - np.array(disparities)
+        in_right = np.where(
+            (match >= 0) & (match < width), penalties.right[:, match.clip(0, width - 1)] >> direction & 1, 1
+        )
+        return penalties.table[direction][in_right + (penalties.left[..., None] >> direction & 1)][..., [0, 1, 2, 2]]
+    return np.broadcast_to(np.repeat(penalties, 2), (height, width, labels, 4))
+
+
+def path_costs(costs, prices, direction):
+    """L_r, by the O(D^2) minimum over every predecessor label."""
+    dy, dx = DIRECTIONS[direction]
+    if dy == 0:
+        return path_costs(costs.swapaxes(0, 1), prices.swapaxes(0, 1), DIRECTIONS.index((dx, 0))).swapaxes(0, 1)
+    height, width, labels = costs.shape
+    arriving = np.arange(labels)[:, None]
+    delta = arriving - np.arange(labels)
+    slot = 2 * (abs(delta) > 1) + (delta < 0)
+    path, x = costs.astype(float), np.arange(max(dx, 0), width + min(dx, 0))
+    for y in list(range(height))[::dy][1:]:
+        before = path[y - dy, x - dx]
+        paid = np.where(delta == 0, 0, prices[y, x][:, arriving, slot])
+        path[y, x] += (before[:, None, :] + paid).min(axis=2) - before.min(axis=1, keepdims=True)
+    return path
+
+
+def sgm_totals(costs, penalties, paths, disparities):
+    return sum(path_costs(costs, penalties_of_steps(penalties, r, costs.shape, disparities), r) for r in range(paths))
+
+
+def winners(totals):
+    label = totals.argmin(axis=2)
+    best, below, above = (
+        np.take_along_axis(totals, (label + step).clip(0, totals.shape[2] - 1)[..., None], axis=2)[..., 0]
+        for step in (0, -1, 1)
+    )
+    rival = np.where(abs(np.arange(totals.shape[2]) - label[..., None]) > 1, totals, np.inf).min(axis=2)
+    return Winners(
+        label.astype(np.uint16), best, below, above, np.where(np.isinf(rival), best, rival).astype(totals.dtype)
+    )
+
+
+def speckles(label, kept, largest, step):
+    small, unseen = np.zeros(label.shape, bool), set(zip(*np.nonzero(kept), strict=True))
+    while unseen:
+        region = [unseen.pop()]
+        for y, x in region:
+            for other in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
+                if other in unseen and abs(label[other] - label[y, x]) <= step:
+                    unseen.remove(other)
+                    region.append(other)
+        small[tuple(np.transpose(region))] = len(region) <= largest
+    return small
+
+
+def _measured(found, disparities, subpixel):
+    label, (best, below, above, rival) = found.label.astype(int), (np.float32(costs) for costs in found[1:])
+    at_end = (label == 0) | (label == len(disparities) - 1)
+    steepness = below + above - best - best if subpixel == "parabola" else np.maximum(below, above) - best
+    with np.errstate(all="ignore"):
+        offset = np.where((steepness > 0) & ~at_end & (subpixel != "none"), (below - above) / (2 * steepness), 0)
+        return np.float32(label + disparities[0]) + offset, np.where(rival > best, (rival - best) / rival, 0), at_end
+
+
+def _takers(whole, best, views):
+    """For each right pixel that any left one chose, the cheapest of those."""
+    takers = {}
+    for y, x in sorted(zip(*np.nonzero(views.left_void == 0), strict=True), key=lambda at: (best[at], whole[at])):
+        match = x - whole[y, x]
+        if 0 <= match < whole.shape[1] and not views.right_void[y, match]:
+            takers.setdefault((y, match), (y, x))
+    return takers
+
+
+def refine(found, views, disparities, how):
+    disparity, confidence, at_end = _measured(found, disparities, how.subpixel)
+    whole, width = found.label.astype(int) + disparities[0], found.label.shape[1]
+    takers, kept = _takers(whole, found.best, views), views.left_void == 0
+    for y, x in np.ndindex(kept.shape) if how.check else ():
+        taker = takers.get((y, x - whole[y, x]))
+        kept[y, x] &= taker is not None and abs(whole[taker] - whole[y, x]) <= how.check_tolerance
+    kept &= ~speckles(whole, kept, how.speckle_size, how.speckle_step)
+
+    status, filled = np.where(at_end, Status.RANGE_END, 0), disparity.copy()
+    for y, x in zip(*np.nonzero(~kept), strict=True):
+        rays = (np.s_[y, x::-1], np.s_[y, x:], np.s_[y::-1, x], np.s_[y:, x])
+        reaches = (width, width, FILL_REACH + 1, FILL_REACH + 1)
+        nearest = [
+            list(disparity[ray][:reach][kept[ray][:reach]][:1]) for ray, reach in zip(rays, reaches, strict=True)
+        ]
+        in_row, around = sorted(nearest[0] + nearest[1]), sorted(value for ray in nearest for value in ray)
+        occluded = False
+        if in_row:
+            match = int(np.floor(x - np.float64(in_row[0]) + 0.5))
+            shown = [takers[y, seen] for seen in (match - 1, match, match + 1) if (y, seen) in takers]
+            occluded = not 0 <= match < width or views.right_void[y, match]
+            occluded = occluded or any(kept[at] and whole[at] > np.float64(in_row[0]) + 1 for at in shown)
+        if around:
+            filled[y, x] = in_row[0] if occluded else around[(len(around) - 1) // 2]
+        status[y, x] = (Status.OCCLUDED if occluded else Status.MISMATCHED) | (
+            Status.FILLED if around and how.fill else 0
+        )
+    status[views.left_void != 0] = Status.NO_DATA
+    filled = np.median(windows(filled, (how.median, how.median)), axis=(2, 3))
+    filled[status & (Status.NO_DATA if how.fill else REJECTED) != 0] = np.nan
+    return filled, np.where(kept, confidence, 0), status
