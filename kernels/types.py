@@ -13,6 +13,11 @@ Floats: TypeAlias = NDArray[np.float32]
 # Path directions as (dy, dx). Each even one is followed by its opposite; four paths use the first four.
 DIRECTIONS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1))
 
+# The cost where either view has no pixel, as a share of the largest. It lies between a good match and a chance one,
+# so that a surface carries on past the image's edge. The largest cost would force a wrong match inside the image.
+NEUTRAL_CENSUS = 3 / 8
+NEUTRAL_ZNCC = 5 / 16
+
 
 class Status(IntFlag):
     """Why a pixel's disparity is not a plain measurement. 0 means that it is one."""

@@ -12,13 +12,13 @@ def windows(image, size):
     return sliding_window_view(np.pad(image, ((height // 2,) * 2, (width // 2,) * 2), "edge"), (height, width))
 
 
-def volume_of(compare, left, right, views, disparities, largest):
+def volume_of(compare, left, right, views, disparities, neutral):
     height, width = views.left.shape
-    volume = np.full((height, width, len(disparities)), float(largest))
+    volume = np.full((height, width, len(disparities)), float(neutral))
     for label, disparity in enumerate(disparities):
         x = np.arange(max(disparity, 0), min(width + disparity, width))
         has_data = (views.left_void[:, x] == 0) & (views.right_void[:, x - disparity] == 0)
-        volume[:, x, label] = np.where(has_data, compare(left[:, x], right[:, x - disparity]), largest)
+        volume[:, x, label] = np.where(has_data, compare(left[:, x], right[:, x - disparity]), neutral)
     return volume
 
 
@@ -31,7 +31,7 @@ def census(views, disparities, size, sparse, smooth):
         return windows(image, size)[..., used] < image[..., None]
 
     return volume_of(
-        lambda a, b: (a != b).sum(axis=2), bits(views.left), bits(views.right), views, disparities, used.sum()
+        lambda a, b: (a != b).sum(axis=2), bits(views.left), bits(views.right), views, disparities, 3 * used.sum() // 8
     )
 
 
@@ -44,7 +44,7 @@ def zncc(views, disparities, size):
         return patches / np.where(norm > 0, norm, 1)
 
     return volume_of(
-        lambda a, b: (1 - (a * b).sum(axis=2)) / 2, unit(views.left), unit(views.right), views, disparities, 1
+        lambda a, b: (1 - (a * b).sum(axis=2)) / 2, unit(views.left), unit(views.right), views, disparities, 5 / 16
     )
 
 

@@ -20,13 +20,12 @@ from stereoline.kernels.cpu.simd import (
     load,
     load_each,
     load_like,
-    minimum,
     splat,
     store,
     where,
 )
 from stereoline.kernels.cpu.workspace import Workspace
-from stereoline.kernels.types import Array, Bytes, CostSpec, CostUnits, Views, total_type
+from stereoline.kernels.types import NEUTRAL_CENSUS, Array, Bytes, CostSpec, CostUnits, Views, total_type
 
 _VOID = 0  # the plane that is 255 where there is no data; the code's bytes follow
 
@@ -36,7 +35,7 @@ class _Codes(NamedTuple):
     right: Planes
     left_planes: tuple[int, ...]  # offsets; a tuple's length is known to the compiler, which unrolls the loop over it
     first: int
-    bits: int
+    neutral: int
 
 
 class _Reader(NamedTuple):
@@ -44,7 +43,7 @@ class _Reader(NamedTuple):
     right: Pointer
     right_planes: int
     x_stride: int
-    largest: Vector
+    neutral: Vector
 
 
 @implements(costs_at, _Codes)
@@ -53,7 +52,7 @@ def _codes_at(codes: _Codes, y: int, x: int, labels: int, block: Pointer) -> _Re
     prefetch_ahead(codes.right, y, x - codes.first, labels)
     left, right = load_each(pixel(codes.left, 0, y, x), codes.left_planes, block), codes.right
     return _Reader(
-        left, pixel(right, 0, y, x - codes.first), right.data.strides[0], right.x_stride, splat(codes.bits, left[0])
+        left, pixel(right, 0, y, x - codes.first), right.data.strides[0], right.x_stride, splat(codes.neutral, left[0])
     )
 
 
@@ -61,10 +60,10 @@ def _codes_at(codes: _Codes, y: int, x: int, labels: int, block: Pointer) -> _Re
 def _hamming_distance(reader: _Reader, label: int, like: Pointer) -> Vector:
     keep_rolled()
     match = at(reader.right, -label * reader.x_stride)
-    void, distance = reader.left[_VOID] | load_like(match, _VOID, like), splat(0, reader.largest)
+    void, distance = reader.left[_VOID] | load_like(match, _VOID, like), splat(0, reader.neutral)
     for plane in range(1, len(reader.left)):
         distance = distance + differing_bits(reader.left[plane], load_like(match, plane * reader.right_planes, like))
-    return convert(minimum(distance | void, reader.largest), like)
+    return convert(where(splat(127, void) < void, reader.neutral, distance), like)
 
 
 @kernel
@@ -130,6 +129,7 @@ def census_costs(
         lambda: encode("left codes", views.left, views.left_void, range(1)),
         lambda: encode("right codes", views.right, views.right_void, disparities),
     )
+    neutral = int(NEUTRAL_CENSUS * len(offsets))
     left_planes = tuple(range(0, left[0].data.size, left[0].data[0].size))
-    sources = (_Codes(*pair, left_planes, disparities[0], len(offsets)) for pair in zip(left, right, strict=True))
+    sources = (_Codes(*pair, left_planes, disparities[0], neutral) for pair in zip(left, right, strict=True))
     return Costs(CostSpec(height, width, disparities, CostUnits(len(offsets))), *sources)

@@ -24,7 +24,7 @@ from stereoline.kernels.cpu.simd import (
     where,
 )
 from stereoline.kernels.cpu.workspace import Workspace
-from stereoline.kernels.types import Array, Bytes, CostSpec, CostUnits, Views
+from stereoline.kernels.types import NEUTRAL_ZNCC, Array, Bytes, CostSpec, CostUnits, Views
 
 ZNCC_UNITS = CostUnits(1.0, 128.0)  # half of a byte for the cost, and half for the penalty
 
@@ -64,7 +64,7 @@ def _correlate(source: _Windows, y: int, x: int, labels: int, block: Pointer) ->
                 )
             cost = half - (even + odd) * norm * load(pixel(right, _INVERSE_NORM, y, match), lane)
             missing = zero < void + load(pixel(right, _VOID, y, match), lane)
-            cost = where(missing, one, minimum(maximum(cost, zero), one))
+            cost = where(missing, splat(NEUTRAL_ZNCC, like), minimum(maximum(cost, zero), one))
             cost = cost * splat(source.scale, like) + splat(source.rounding, like)
             store(block, label * lanes(block) + lane, convert(cost, block))
     return Block(block)

@@ -1,0 +1,31 @@
+"""Signs in a result that the search range, or the pair, is wrong."""
+
+import numpy as np
+
+from stereoline.kernels.types import Maps, Status
+
+# With a range that fits, under 1 % of pixels typically lie on its ends, and under 15 % find no match.
+_CROWDED_ENDS = 0.015
+_MOSTLY_UNMATCHED = 0.45
+
+
+def notes_on(maps: Maps, disparities: range) -> tuple[str, ...]:
+    at_end, mismatched, no_data = (
+        np.count_nonzero(maps.status & int(flag)) for flag in (Status.RANGE_END, Status.MISMATCHED, Status.NO_DATA)
+    )
+    pixels, searched = max(maps.status.size - no_data, 1), f"{disparities[0]}:{disparities[-1]}"
+    notes = []
+    if at_end > _CROWDED_ENDS * pixels:
+        at_top = np.count_nonzero(
+            maps.disparity[maps.status == Status.RANGE_END] > (disparities[0] + disparities[-1]) / 2
+        )
+        notes.append(
+            f"{at_end / pixels:.1%} of the pixels lie on an end of the disparity range {searched}, mostly the "
+            f"{'upper' if 2 * at_top > at_end else 'lower'} one; the scene may reach beyond it, so try a wider range"
+        )
+    if mismatched > _MOSTLY_UNMATCHED * pixels:
+        notes.append(
+            f"{mismatched / pixels:.0%} of the pixels found no match in the disparity range {searched}; "
+            "check the range, and that the pair is rectified and in order"
+        )
+    return tuple(notes)

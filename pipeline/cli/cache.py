@@ -1,0 +1,48 @@
+"""`stereoline cache`: list or clear the cached stages."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Literal
+
+import typer
+
+from stereoline.cache import Entry, Store
+from stereoline.cli import options
+from stereoline.cli.tables import print_table
+
+app = options.new_app()
+
+
+def _summary(entries: Sequence[Entry], store: Store) -> str:
+    count, megabytes = len(entries), sum(entry.size for entry in entries) / 1e6
+    return (
+        f"{count} {'entry' if count == 1 else 'entries'}, {megabytes:,.1f} MB, in {typer.format_filename(store.folder)}"
+    )
+
+
+def _row(entry: Entry, store: Store) -> list[str]:
+    attributes = None if entry.is_partial else store.attributes(entry.key)
+    if attributes is None:
+        what = ["unfinished" if entry.is_partial else "unreadable", ""]
+    else:
+        what = [str(attributes.get("method", "")), str(attributes.get("parameters", ""))]
+    return [
+        entry.path.name,
+        *what,
+        f"{datetime.fromtimestamp(entry.last_used):%Y-%m-%d %H:%M}",
+        f"{entry.size / 1e6:,.1f}",
+    ]
+
+
+@app.command()
+def cache(
+    action: Annotated[Literal["list", "clear"], typer.Argument(metavar="[list|clear]")] = "list",
+    cache_dir: options.CacheDir = options.DEFAULT_CACHE_DIR,
+) -> None:
+    """List the cached stages, least recently used first, or delete them. No other file is touched."""
+    store = Store(cache_dir.expanduser())
+    if action == "clear":
+        return typer.echo(f"deleted {_summary(store.clear(), store)}")
+    if entries := store.entries():
+        print_table(["file", "method", "parameters", "last used", "MB"], [_row(entry, store) for entry in entries], 4)
+    typer.echo(_summary(entries, store))

@@ -1,0 +1,1 @@
+"""Files in and out: images, maps and dataset folders."""

@@ -1,0 +1,112 @@
+"""Disparity maps as files. In memory a map is float32, with NaN where it is unknown."""
+
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from stereoline.data.images import read_bytes, read_image
+from stereoline.errors import StereolineError, unknown
+from stereoline.kernels.types import Array, Floats
+
+_KITTI_SCALE = 256
+_GDAL_NODATA_TAG = 42113
+_PFM_HEADER = re.compile(rb"Pf\s+(\d+)\s+(\d+)\s+([-+.\deE]+)[ \t]*\r?\n")
+
+
+def _encode_pfm(values: Floats) -> bytes:
+    height, width = values.shape
+    return (
+        b"Pf\n%d %d\n-1\n" % (width, height) + np.where(np.isnan(values), np.inf, values)[::-1].astype("<f4").tobytes()
+    )
+
+
+def _read_pfm(path: Path) -> Array:
+    """Only the scale's sign counts. Middlebury means nothing by its size, yet OpenCV's reader divides by it."""
+    content = read_bytes(path)
+    header = _PFM_HEADER.match(content)
+    if not header:
+        raise ValueError("it has no one-channel PFM header")
+    order = "<" if float(header[3]) < 0 else ">"
+    return np.frombuffer(content, f"{order}f4", offset=header.end()).reshape(int(header[2]), int(header[1]))[::-1]
+
+
+def encode_png(pixels: Array) -> bytes:
+    """Grey or RGB pixels, as they are."""
+    import cv2
+
+    return cv2.imencode(".png", pixels if pixels.ndim == 2 else pixels[..., ::-1])[1].tobytes()
+
+
+def _encode_kitti_png(values: Floats) -> bytes:
+    known = ~np.isnan(values)
+    low, high = values.min(initial=0, where=known), values.max(initial=0, where=known)
+    if low < 0 or high >= 256:
+        raise StereolineError(
+            f"a KITTI PNG holds disparities from 0 to under 256, and this map has {low if low < 0 else high:.2f}; "
+            "write pfm, tif or npy, or give a disparity range that fits"
+        )
+    return encode_png(np.where(known, np.rint(values * _KITTI_SCALE).clip(1, 65535), 0).astype(np.uint16))
+
+
+def _read_kitti_png(path: Path) -> Array:
+    stored = read_image(path)
+    if stored.dtype != np.uint16:
+        raise ValueError("it is not 16-bit, so its scale is unknown")
+    return np.where(stored == 0, np.nan, stored / np.float32(_KITTI_SCALE))
+
+
+def _encode_tiff(values: Floats) -> bytes:
+    import tifffile
+
+    buffer = io.BytesIO()
+    tifffile.imwrite(buffer, values, photometric="minisblack", extratags=[(_GDAL_NODATA_TAG, "s", 0, "nan", True)])
+    return buffer.getvalue()
+
+
+def _encode_npy(values: Floats) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, values)
+    return buffer.getvalue()
+
+
+class MapFormat(NamedTuple):
+    encode: Callable[[Floats], bytes]
+    read: Callable[[Path], Array]
+
+
+FORMATS = {
+    "pfm": MapFormat(_encode_pfm, _read_pfm),
+    "png": MapFormat(_encode_kitti_png, _read_kitti_png),
+    "tif": MapFormat(_encode_tiff, read_image),
+    "tiff": MapFormat(_encode_tiff, read_image),
+    "npy": MapFormat(_encode_npy, lambda path: np.load(io.BytesIO(read_bytes(path)))),
+}
+
+
+def format_name(path: Path) -> str:
+    return path.suffix[1:].lower()
+
+
+def map_format(name: str) -> MapFormat:
+    if name not in FORMATS:
+        raise unknown("map format", name, FORMATS)
+    return FORMATS[name]
+
+
+def read_disparity(path: str | Path) -> Floats:
+    """Read a PFM, KITTI PNG, float TIFF or NPY file as float32, H x W, with NaN where the disparity is unknown."""
+    path = Path(path)
+    try:
+        values = map_format(format_name(path)).read(path).astype(np.float32)
+        if values.ndim != 2:
+            raise ValueError(f"its shape is {values.shape}")
+    except StereolineError:
+        raise
+    except (ValueError, EOFError) as error:
+        raise StereolineError(f"{str(path)!r} is not a whole disparity map ({error}); write it again") from None
+    values[np.isinf(values)] = np.nan
+    return values

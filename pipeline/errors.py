@@ -1,0 +1,15 @@
+"""The one exception that users are meant to see."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class StereolineError(ValueError):
+    """Bad input. The message is one line, and names the cause and the remedy."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> StereolineError:
+    choices = list(known)
+    close = difflib.get_close_matches(str(name), choices, n=1)
+    guess = f"did you mean {close[0]!r}? " if close else ""
+    return StereolineError(f"unknown {kind} {name!r}: {guess}Choose from {', '.join(choices)}")

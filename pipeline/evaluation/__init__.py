@@ -1,0 +1,1 @@
+"""Scoring disparity maps against the truth."""

@@ -1,0 +1,44 @@
+"""Digests of code and data, from which cache keys are made."""
+
+import functools
+import re
+import sys
+from pathlib import Path
+
+import xxhash
+
+from stereoline.kernels.types import Array
+
+_IMPORT = re.compile(
+    rb"^[ \t]*(?:from (stereoline[\w.]*) import (\([^)]*\)|.*)|import (stereoline[\w.]*))", re.MULTILINE
+)
+
+
+@functools.cache
+def _read_module(name: str) -> tuple[bytes, set[str]]:
+    """A loaded module's source, and the dotted names that it imports from this package."""
+    path = getattr(sys.modules.get(name), "__file__", None)
+    source = Path(path).read_bytes() if path else b""
+    imported = set()
+    for origin, members, whole in _IMPORT.findall(source):
+        imported |= {origin or whole, *(origin + b"." + member for member in re.findall(rb"\w+", members))}
+    return source, {found.decode() for found in imported}
+
+
+def code_fingerprint(module: str) -> str:
+    """Covers a module's source, and that of every module of this package that it imports, however indirectly."""
+    reached, pending = set(), {module}
+    while pending:
+        reached |= pending
+        pending = {name for current in pending for name in _read_module(current)[1] if name in sys.modules} - reached
+    return fingerprint(*(_read_module(name)[0] for name in sorted(reached)))
+
+
+def fingerprint(*parts: str | bytes | Array) -> str:
+    digest = xxhash.xxh3_128()
+    for part in parts:
+        content = part.encode() if isinstance(part, str) else part
+        layout = len(content) if isinstance(content, bytes) else (content.shape, content.dtype.str)
+        digest.update(f"{layout};".encode())
+        digest.update(content)
+    return digest.hexdigest()

@@ -1,0 +1,194 @@
+"""The Python API. The command line is built on it."""
+
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from stereoline.advice import notes_on
+from stereoline.cache import Store
+from stereoline.configuration import Step, build_steps
+from stereoline.errors import StereolineError, unknown
+from stereoline.inputs import Image, load_views, seen_from_the_right
+from stereoline.kernels.cpu.workspace import Workspace
+from stereoline.kernels.types import Bytes, Floats, Maps, Views
+from stereoline.runner import Run, StepReport
+from stereoline.stages.method import Pair
+
+DEFAULT_CACHE_LIMIT = "10GB"
+MAX_THREADS = 1024
+MAX_DISPARITY = 1 << 20
+
+_NO_MAPS = Maps(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), np.empty((0, 0), np.uint8))
+
+
+@dataclass(frozen=True)
+class Result:
+    """The maps of the left view, each H x W; empty if the stages that were named make no disparity.
+
+    Attributes:
+        disparity: float32 pixels, with x_right = x_left - d. NaN only where the input has no data.
+        confidence: float32 from 0 to 1; 0 where the disparity was filled in.
+        status: uint8 flags of `Status`; 0 is a plain measurement.
+        disparity_range: the range that was searched, both ends included.
+        right_disparity: on request, the right view's map, with x_left = x_right + d.
+        steps: each step's time, and whether it came from the cache.
+        notes: advice, such as that the range seems too narrow.
+    """
+
+    disparity: Floats
+    confidence: Floats
+    status: Bytes
+    disparity_range: tuple[int, int]
+    right_disparity: Floats | None
+    steps: tuple[StepReport, ...]
+    notes: tuple[str, ...]
+
+
+def _checked_range(ends: Sequence[int] | None) -> range:
+    if ends is None:
+        return range(0)
+    try:
+        first, last = map(operator.index, ends)
+    except (TypeError, ValueError):
+        raise StereolineError(
+            f"the disparity range cannot be {ends!r}; give two whole numbers, as in (0, 127)"
+        ) from None
+    if first > last:
+        raise StereolineError(f"the disparity range {first}:{last} is empty; give the smaller end first")
+    if first > MAX_DISPARITY or last < -MAX_DISPARITY:
+        raise StereolineError(
+            f"the disparity range {first}:{last} lies beyond 2^20 pixels; give one that fits the images"
+        )
+    return range(first, last + 1)
+
+
+def _selected(steps: list[Step], stages: str | Sequence[str]) -> set[str]:
+    names = stages.replace(",", " ").split() if isinstance(stages, str) else stages
+    known = dict.fromkeys(name for step in steps for name in (step.method.stage, step.name))
+    for name in names or [""]:
+        if name not in known:
+            raise unknown("stage", name, known)
+    return {step.name for step in steps if step.name in names or step.method.stage in names}
+
+
+def _bytes(limit: int | str) -> int:
+    try:
+        return int(TypeAdapter(ByteSize).validate_python(limit))
+    except ValidationError:
+        raise StereolineError(f"the cache limit cannot be {limit!r}; give a size such as 500MB or 10GB") from None
+
+
+class Matcher:
+    """Matches pair after pair with one configuration, and keeps its buffers between them.
+
+    Several threads may call one matcher at once, and so may a forked child.
+
+    Args:
+        preset: the name of a preset; `census` unless the configuration file names one.
+        disparity_range: (min, max), both included. Estimated for each pair when absent.
+        config: a TOML file that changes the preset.
+        settings: changes that overrule both, such as `{"penalty.p2": 60}`.
+        stages: run only as far as these stages, and keep their products if there is a `cache_dir`.
+        cache_dir: the folder of the HDF5 cache. Without one, no product is written to disk.
+        cache_limit: its size, in bytes or as in "500MB".
+        device: "auto" or "cpu".
+        threads: how many to use for one pair; by default, all usable cores.
+
+    Example:
+        >>> import skimage.data, stereoline
+        >>> left, right, _ = skimage.data.stereo_motorcycle()
+        >>> matcher = stereoline.Matcher(preset="census", disparity_range=(0, 63))
+        >>> matcher(left, right).disparity.shape
+        (500, 741)
+    """
+
+    def __init__(
+        self,
+        preset: str | None = None,
+        *,
+        disparity_range: Sequence[int] | None = None,
+        config: str | os.PathLike[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        stages: str | Sequence[str] | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        cache_limit: int | str = DEFAULT_CACHE_LIMIT,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        if device == "cuda":
+            raise StereolineError("this version has no CUDA back end; use the device cpu or auto")
+        if device not in ("auto", "cpu"):
+            raise unknown("device", device, ("auto", "cpu"))
+        if threads is not None and threads not in range(1, MAX_THREADS + 1):
+            raise StereolineError(f"threads cannot be {threads!r}; give a number from 1 to {MAX_THREADS}")
+        self._steps = build_steps(preset, None if config is None else Path(config), settings or {})
+        self._range = _checked_range(disparity_range)
+        self._kept = set() if stages is None else _selected(self._steps, stages)
+        limit = _bytes(cache_limit)
+        # Without named stages there is nothing to keep: every product so far is cheaper to compute than to read.
+        self._store = Store(Path(cache_dir).expanduser(), limit) if cache_dir and self._kept else None
+        self._threads = threads
+        self._idle: list[Workspace] = []
+
+    def __call__(
+        self,
+        left: Image,
+        right: Image,
+        *,
+        left_mask: Image | None = None,
+        right_mask: Image | None = None,
+        right_view: bool = False,
+    ) -> Result:
+        """Match a rectified pair.
+
+        Args:
+            left, right: paths, or arrays of H x W (grey), H x W x 3 (RGB) or H x W x 4. NaN means no data.
+            left_mask, right_mask: paths or arrays, 0 where there is no data.
+            right_view: whether to compute the right view's map too, which doubles the time.
+        """
+        views = load_views(left, right, left_mask, right_mask)
+        maps, searched, steps = self._run(views, self._range)
+        right_disparity = (
+            self._run(seen_from_the_right(views), searched)[0].disparity[:, ::-1].copy() if right_view else None
+        )
+        return Result(*maps, (searched[0], searched[-1]), right_disparity, steps, notes_on(maps, searched))
+
+    def _run(self, views: Views, disparities: range) -> tuple[Maps, range, tuple[StepReport, ...]]:
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            workspace = Workspace(self._threads)
+        run = Run(self._steps, Pair(views, disparities), workspace, self._store, self._kept)
+        outcome = run.finish() or _NO_MAPS, run.pair.disparities, run.reports
+        self._idle.append(workspace)  # not after an error or an interrupt: workers may still be writing to it
+        return outcome
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_idle": []}
+
+
+def match(
+    left: Image,
+    right: Image,
+    *,
+    left_mask: Image | None = None,
+    right_mask: Image | None = None,
+    right_view: bool = False,
+    **options: Any,
+) -> Result:
+    """Match one rectified pair. `options` are those of `Matcher`, which is faster for many pairs.
+
+    Example:
+        >>> import skimage.data, stereoline
+        >>> left, right, _ = skimage.data.stereo_motorcycle()
+        >>> result = stereoline.match(left, right, preset="census")
+        >>> round(float(result.disparity[250, 370]))
+        49
+    """
+    return Matcher(**options)(left, right, left_mask=left_mask, right_mask=right_mask, right_view=right_view)

@@ -1,0 +1,119 @@
+"""Runs the steps on one pair, taking from the cache what is there."""
+
+import json
+import time
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from stereoline.cache import FORMAT_VERSION, Store
+from stereoline.configuration import Step
+from stereoline.data.images import read_bytes
+from stereoline.errors import StereolineError
+from stereoline.fingerprints import fingerprint
+from stereoline.kernels.cpu.workspace import Workspace
+from stereoline.kernels.types import Maps
+from stereoline.stages.method import Job, Pair
+
+_ENTRY_OVERHEAD = 16 << 10  # bytes of HDF5 metadata, at most
+
+
+class StepReport(NamedTuple):
+    name: str
+    method: str
+    seconds: float
+    cached: bool  # read from the cache, not computed
+    entry: Path | None  # its file in the cache, if it has one
+
+
+class Run:
+    """Makes each product once, and only if it is asked for. With a store, those of the `kept` steps go into it."""
+
+    def __init__(
+        self, steps: Sequence[Step], given: Pair, workspace: Workspace, store: Store | None, kept: Collection[str]
+    ) -> None:
+        self._steps, self._given, self._workspace, self._store = steps, given, workspace, store
+        self._kept = [step for step in steps if step.name in kept]
+        self._products: dict[str, Any] = {}
+        self._keys: dict[str, str] = {}
+        self._reports: dict[str, StepReport] = {}
+
+    @property
+    def reports(self) -> tuple[StepReport, ...]:
+        return tuple(self._reports[step.name] for step in self._steps if step.name in self._reports)
+
+    @property
+    def pair(self) -> Pair:
+        pair: Pair = self._product(self._steps[0])
+        return pair
+
+    def finish(self) -> Maps | None:
+        """Run the kept steps, or else all; the last disparity that they make."""
+        if self._store:
+            self._refuse_if_too_large(self._store)
+        wanted = self._kept or self._steps[-1:]
+        for step in wanted:
+            self._product(step)
+        made = (step for step in reversed(self._steps) if step.name in self._products)
+        maps = (step.method.maps(self._products[step.name], self.pair, self._workspace) for step in made)
+        return next((found for found in maps if found is not None), None)
+
+    def _entry_size(self, step: Step, pair: Pair) -> int:
+        return int(pair.views.left.size) * step.method.bytes_per_pixel(len(pair.disparities)) + _ENTRY_OVERHEAD
+
+    def _refuse_if_too_large(self, store: Store) -> None:
+        size = sum(self._entry_size(step, self.pair) for step in self._kept)
+        if size > store.limit:
+            raise StereolineError(
+                f"these stages need {size / 1e6:,.1f} MB of cache, and its limit is {store.limit / 1e6:,.1f} MB; "
+                "raise the cache limit, or name fewer stages"
+            )
+
+    def _key(self, step: Step) -> str:
+        if step.name not in self._keys:
+            method = step.method
+            files = [read_bytes(value) for _, value in method if isinstance(value, Path)]
+            sources = [self._key(source) for source in step.inputs.values()]
+            origin = sources or [*self._given.views, repr(self._given.disparities)]
+            parts = (str(FORMAT_VERSION), method.method, method.code, method.model_dump_json(), *files, *origin)
+            self._keys[step.name] = f"{method.stage}-{fingerprint(*parts)}"
+        return self._keys[step.name]
+
+    def _product(self, step: Step) -> Any:
+        if step.name not in self._products:
+            pair = self._product(step.inputs["rectify"]) if step.inputs else self._given
+            self._products[step.name] = self._restore(step, pair) or self._compute(step, pair)
+        return self._products[step.name]
+
+    def _restore(self, step: Step, pair: Pair) -> Any:
+        started = time.perf_counter()
+        if not self._store or not (stored := self._store.read(self._key(step), step.method.arrays)):
+            return None
+        product = step.method.restore(pair, stored)
+        self._report(step, started, True, self._store.path(self._key(step)))
+        return product
+
+    def _compute(self, step: Step, pair: Pair) -> Any:
+        method, store = step.method, self._store
+        job = Job(pair, self._workspace, {stage: self._product(step.inputs[stage]) for stage in method.needs})
+        started = time.perf_counter()
+        if not store or step not in self._kept:
+            product, path = method.run(job, None), None
+        else:
+            store.make_room(self._entry_size(step, pair), pinned=[self._key(kept) for kept in self._kept])
+            attributes = {
+                "stage": method.stage,
+                "method": method.method,
+                "parameters": method.model_dump_json(),
+                "inputs": json.dumps({stage: self._key(source) for stage, source in step.inputs.items()}),
+            }
+            with store.write(self._key(step), attributes) as entry:
+                product = method.run(job, entry)
+            path = entry.path if entry.kept else None
+        self._report(step, started, False, path)
+        return product
+
+    def _report(self, step: Step, started: float, cached: bool, entry: Path | None) -> None:
+        self._reports[step.name] = StepReport(
+            step.name, step.method.method, time.perf_counter() - started, cached, entry
+        )

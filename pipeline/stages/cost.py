@@ -1,0 +1,118 @@
+"""The `cost` stage: how badly each left pixel matches at each disparity."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, ClassVar, TypeAlias
+
+import numpy as np
+from pydantic import AfterValidator
+
+from stereoline.cache import Stored, Writer
+from stereoline.kernels.cpu.census import census_costs, census_offsets
+from stereoline.kernels.cpu.costs import Costs, cost_rows, stored_costs
+from stereoline.kernels.cpu.sgm import semi_global_match
+from stereoline.kernels.cpu.workspace import Workspace
+from stereoline.kernels.cpu.zncc import ZNCC_UNITS, zncc_costs
+from stereoline.kernels.types import ConstantPenalties, CostSpec, CostUnits, Maps
+from stereoline.stages.method import VOLUME_AXES, Job, Method, Pair, register
+from stereoline.stages.volumes import describe_volume, unrefined_maps
+
+# Gives the costs for paths of a type. They need not be stored: `sgm` can compute them as it goes.
+CostProduct: TypeAlias = Callable[[type], Costs]
+
+_STORED_BAND_CELLS = 1 << 21
+
+
+def _window_size(window: str) -> tuple[int, int]:
+    width, height = map(int, window.split("x"))
+    return width, height
+
+
+def _check_window(window: str) -> str:
+    if not re.fullmatch(r"([13579]|11)x([13579]|11)", window) or min(_window_size(window)) < 3:
+        raise ValueError("a window is WIDTHxHEIGHT, each odd and from 3 to 11, as in 9x7")
+    return window
+
+
+Window = Annotated[str, AfterValidator(_check_window)]
+
+
+class CostMethod(Method):
+    stage = "cost"
+    arrays = ("volume",)
+    dtype: ClassVar[type]
+
+    @abstractmethod
+    def units(self) -> CostUnits: ...
+
+    @abstractmethod
+    def usual_penalties(self) -> ConstantPenalties:
+        """The defaults for this cost, in its units."""
+
+    @abstractmethod
+    def prepare(self, pair: Pair, workspace: Workspace) -> CostProduct: ...
+
+    def run(self, job: Job, entry: Writer | None) -> CostProduct:
+        product = self.prepare(job.pair, job.workspace)
+        if entry:
+            costs = product(self.dtype)
+            height, width, labels = costs.spec.shape
+            describe_volume(entry, costs.spec)
+            append = entry.begin("volume", costs.spec.shape, self.dtype, VOLUME_AXES)
+            rows = max(_STORED_BAND_CELLS // (width * labels), job.workspace.threads)
+            for top in range(0, height, rows):
+                append(cost_rows(costs, range(top, min(top + rows, height)), self.dtype, job.workspace))
+        return product
+
+    def restore(self, pair: Pair, stored: Stored) -> CostProduct:
+        height, width = pair.views.left.shape
+        return partial(stored_costs, stored.arrays["volume"], CostSpec(height, width, pair.disparities, self.units()))
+
+    def bytes_per_pixel(self, labels: int) -> int:
+        return labels * np.dtype(self.dtype).itemsize
+
+    def maps(self, product: CostProduct, pair: Pair, workspace: Workspace) -> Maps:
+        # Without penalties, SGM picks each pixel's cheapest label.
+        winners = semi_global_match(product(self.dtype), ConstantPenalties(0, 0), 4, self.dtype, workspace)
+        return unrefined_maps(winners, pair, workspace)
+
+
+@register
+class Census(CostMethod):
+    method, dtype = "census", np.uint8
+
+    window: Window = "7x7"
+    sparse: bool = True
+    smooth: bool = True
+
+    def _offsets(self) -> list[tuple[int, int]]:
+        return census_offsets(_window_size(self.window), self.sparse)
+
+    def units(self) -> CostUnits:
+        return CostUnits(len(self._offsets()))
+
+    def usual_penalties(self) -> ConstantPenalties:
+        bits = self.units().largest
+        return ConstantPenalties(round(bits * 5 / 12), round(bits * 1.5))
+
+    def prepare(self, pair: Pair, workspace: Workspace) -> CostProduct:
+        costs = census_costs(*pair, self._offsets(), self.smooth, workspace)
+        return lambda dtype: costs
+
+
+@register
+class Zncc(CostMethod):
+    method, dtype = "zncc", np.float32
+
+    window: Window = "5x5"
+
+    def units(self) -> CostUnits:
+        return ZNCC_UNITS
+
+    def usual_penalties(self) -> ConstantPenalties:
+        return ConstantPenalties(0.2, 0.9)
+
+    def prepare(self, pair: Pair, workspace: Workspace) -> CostProduct:
+        return zncc_costs(*pair, _window_size(self.window), workspace)

@@ -1,0 +1,50 @@
+"""Finding the disparity range, by matching a small copy of the pair over half its width either way."""
+
+import math
+
+import numpy as np
+
+from stereoline.kernels.cpu.census import census_costs, census_offsets
+from stereoline.kernels.cpu.images import box_sums
+from stereoline.kernels.cpu.refine import refine
+from stereoline.kernels.cpu.sgm import semi_global_match
+from stereoline.kernels.cpu.workspace import Workspace
+from stereoline.kernels.types import ConstantPenalties, Floats, Refinement, Views
+
+_SMALL_WIDTH, _SMALL_HEIGHT, _MOST_COLUMNS, _MOST_REACH = 320, 256, 8, 2048
+_OFFSETS = census_offsets((7, 7), sparse=True)
+_PENALTIES = ConstantPenalties(8, 36)
+_CHECKS = Refinement("equiangular", check=True, check_tolerance=1, speckle_size=60, speckle_step=1, fill=True, median=1)
+
+_STRAYS = 0.001  # the share of matches ignored at either end
+_NEAR_ZERO = 0.35  # in small pixels: too close to tell the sign
+_RARE_SIGN = 0.025  # most cameras give one sign only, so a share below this on the other side is taken for mismatches
+_FAR_MARGIN, _NEAR_MARGIN = 0.1, 0.2  # shares of the span; thin, near things are what the small copy loses
+
+
+def _reliable_disparities(views: Views, rows: int, columns: int, workspace: Workspace) -> Floats:
+    left, right, *voids = (box_sums(view, rows, columns) for view in views)
+    small = Views(left, right, *((void > 0) * np.uint8(255) for void in voids))
+    reach = min(left.shape[1] // 2, _MOST_REACH)
+    disparities = range(-reach, reach + 1)
+    costs = census_costs(small, disparities, _OFFSETS, True, workspace)
+    winners = semi_global_match(costs, _PENALTIES, 4, np.uint8, workspace)
+    maps = refine(winners, small, disparities, _CHECKS, workspace)
+    return maps.disparity[maps.status == 0]
+
+
+def estimate_range(views: Views, workspace: Workspace) -> range:
+    height, width = views.left.shape
+    columns = min(math.ceil(width / _SMALL_WIDTH), _MOST_COLUMNS)
+    rows = min(max(columns, math.ceil(height / _SMALL_HEIGHT)), height)
+    found = _reliable_disparities(views, rows, columns, workspace)
+    if not found.size:
+        return range(min(width // 4, _MOST_REACH) + 1)
+    has_negative = np.mean(found < -_NEAR_ZERO) >= _RARE_SIGN
+    has_positive = np.mean(found > _NEAR_ZERO) >= _RARE_SIGN or not has_negative
+    floor, ceiling = -math.inf if has_negative else 0, math.inf if has_positive else 0
+    low, high = np.quantile(found.clip(floor, ceiling), [_STRAYS, 1 - _STRAYS]) * columns
+    low_margin, high_margin = (_FAR_MARGIN, _NEAR_MARGIN) if has_positive else (_NEAR_MARGIN, _FAR_MARGIN)
+    first = max(low - low_margin * (high - low) - columns - 1, floor)
+    last = min(high + high_margin * (high - low) + columns + 1, ceiling)
+    return range(math.floor(first), math.ceil(last) + 1)

@@ -1,0 +1,44 @@
+"""The `refine` stage: from winning labels to a dense sub-pixel map, with a confidence and a status."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from stereoline.cache import Stored, Writer
+from stereoline.kernels.cpu.refine import refine
+from stereoline.kernels.cpu.workspace import Workspace
+from stereoline.kernels.types import Maps, Refinement
+from stereoline.stages.method import MAP_AXES, Job, Method, Pair, register
+
+Labels = Annotated[int, Field(ge=0, le=1 << 14)]
+
+
+@register
+class Standard(Method):
+    stage, method = "refine", "standard"
+    needs = ("sgm",)
+    arrays = Maps._fields
+
+    subpixel: Literal["equiangular", "parabola", "none"] = "equiangular"
+    check: bool = True
+    check_tolerance: Labels = 1
+    speckle_size: Annotated[int, Field(ge=0, le=1 << 30)] = 100
+    speckle_step: Labels = 2
+    fill: bool = True
+    median: Literal[1, 3, 5] = 5
+
+    def run(self, job: Job, entry: Writer | None) -> Maps:
+        maps = refine(job.inputs["sgm"], *job.pair, Refinement(**dict(self)), job.workspace)
+        if entry:
+            for name, values in maps._asdict().items():
+                entry.put(name, values, MAP_AXES)
+        return maps
+
+    def restore(self, pair: Pair, stored: Stored) -> Maps:
+        return Maps(**stored.arrays)
+
+    def bytes_per_pixel(self, labels: int) -> int:
+        return 9
+
+    def maps(self, product: Maps, pair: Pair, workspace: Workspace) -> Maps:
+        return product

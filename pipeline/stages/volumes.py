@@ -1,0 +1,23 @@
+"""What the stages that make a volume share."""
+
+from stereoline.cache import Writer
+from stereoline.kernels.cpu.refine import refine
+from stereoline.kernels.cpu.workspace import Workspace
+from stereoline.kernels.types import CostSpec, Maps, Refinement, Winners
+from stereoline.stages.method import Pair
+
+_NO_REFINEMENT = Refinement("none", check=False, check_tolerance=0, speckle_size=0, speckle_step=0, fill=True, median=1)
+
+
+def describe_volume(entry: Writer, spec: CostSpec) -> None:
+    """Record what the volume means, for readers that have only the file."""
+    entry.describe(
+        image_scale=1.0,
+        first_disparity=spec.disparities[0],
+        largest_cost=float(spec.units.largest),
+        byte_scale=spec.units.byte_scale,
+    )
+
+
+def unrefined_maps(winners: Winners, pair: Pair, workspace: Workspace) -> Maps:
+    return refine(winners, *pair, _NO_REFINEMENT, workspace)
