@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -44,7 +45,13 @@ class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
             numba.config.CACHE_DIR = users_choice
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
+        # Numba would first import all that it can compile, SciPy's BLAS included: 0.3 s, and no kernel calls into it.
+        try:
+            compiled = self._load_overload(signature, context)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            compiled = None
+            with contextlib.suppress(OSError):
+                self.flush()
         if compiled is None:
             _announce_compiling()
         return compiled

@@ -270,6 +270,31 @@ def square_root(_: Any, vector: Any) -> Any:
     return vector(vector), lambda context, builder, signature, values: _call(builder, "sqrt", values[0].type, *values)
 
 
+@_intrinsic
+def each_minus(_: Any, vectors: Any, vector: Any) -> Any:
+    """A tuple of float vectors, each less `vector`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        differences = [builder.fsub(each, values[1]) for each in cgutils.unpack_tuple(builder, values[0])]
+        return context.make_tuple(builder, vectors, differences)
+
+    return vectors(vectors, vector), emit
+
+
+@_intrinsic
+def dot(_: Any, first: Any, second: Any) -> Any:
+    """Lane by lane, of two tuples of float vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        zero = ir.Constant(context.get_value_type(first.dtype), None)
+        sums = [zero] * 3  # separate chains, so that one's latency hides behind the others
+        for i, (p, q) in enumerate(zip(*(cgutils.unpack_tuple(builder, value) for value in values), strict=True)):
+            sums[i % 3] = _call(builder, "fmuladd", zero.type, p, q, sums[i % 3])
+        return builder.fadd(builder.fadd(sums[0], sums[1]), sums[2])
+
+    return first.dtype(first, first), emit
+
+
 def _merge_exchange(count: int) -> Iterator[tuple[int, int]]:
     """The comparisons of Batcher's sorting network."""
     for span in (1 << level for level in range((count - 1).bit_length())):

@@ -12,6 +12,8 @@ from stereoline.kernels.cpu.simd import (
     Pointer,
     at,
     convert,
+    dot,
+    each_minus,
     keep_rolled,
     lanes,
     load,
@@ -48,21 +50,16 @@ def _correlate(source: _Windows, y: int, x: int, labels: int, block: Pointer) ->
     like = pixel(left, _IMAGE, y, x)
     zero, half, one = splat(0, like), splat(0.5, like), splat(1, like)
     for lane in range(0, lanes(block), lanes(like)):
-        patch = load_each(at(like, lane), source.left_offsets, like)
-        centre, offset = load(like, lane), load(pixel(left, _MEAN_OFFSET, y, x), lane)
+        patch = each_minus(load_each(at(like, lane), source.left_offsets, like), load(like, lane))
+        patch = each_minus(patch, load(pixel(left, _MEAN_OFFSET, y, x), lane))
         norm, void = load(pixel(left, _INVERSE_NORM, y, x), lane) * half, load(pixel(left, _VOID, y, x), lane)
         for label in range(labels):
             keep_rolled()
             match = x - source.first - label
             other = at(pixel(right, _IMAGE, y, match), lane)
-            other_centre, even, odd = load(other, 0), zero, zero
-            for i in range(len(patch)):
-                # The left terms sum to zero, so any constant may be taken from the right ones.
-                even, odd = (
-                    odd,
-                    even + (patch[i] - centre - offset) * (load(other, source.right_offsets[i]) - other_centre),
-                )
-            cost = half - (even + odd) * norm * load(pixel(right, _INVERSE_NORM, y, match), lane)
+            # The patch sums to zero, so any constant may be taken from the other window.
+            covariance = dot(patch, each_minus(load_each(other, source.right_offsets, like), load(other, 0)))
+            cost = half - covariance * norm * load(pixel(right, _INVERSE_NORM, y, match), lane)
             missing = zero < void + load(pixel(right, _VOID, y, match), lane)
             cost = where(missing, splat(NEUTRAL_ZNCC, like), minimum(maximum(cost, zero), one))
             cost = cost * splat(source.scale, like) + splat(source.rounding, like)

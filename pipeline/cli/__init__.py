@@ -1,9 +1,11 @@
 """The command line: `stereoline LEFT RIGHT`, `stereoline eval` and `stereoline cache`."""
 
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from typing import NoReturn
 
 import typer
 
@@ -46,3 +48,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error}; check the path and its permissions")
     except MemoryError:
         return _fail("out of memory; narrow the disparity range, or scale the images down")
+
+
+def run_program() -> NoReturn:
+    status = main()
+    gc.freeze()  # the collector would spend 0.2 s on Numba's objects just before the process ends
+    raise SystemExit(status)
