@@ -73,7 +73,9 @@ def main():
     data = data_folder(__doc__)
     by_set = [error_rates(data / folder, figures) for folder, figures in SETS.items()]
     rates = {name: np.concatenate([results[name] for results in by_set]) for name in METHODS}
-    print_heading("", "KITTI 2015 D1", "KITTI 2012 bad-3", "Middlebury bad-2", "Middlebury bad-0.5", "ETH3D bad-1", "Error ratio")
+    print_heading(
+        "", "KITTI 2015 D1", "KITTI 2012 bad-3", "Middlebury bad-2", "Middlebury bad-0.5", "ETH3D bad-1", "Error ratio"
+    )
     for name, row in rates.items():
         print_row(name, *row, statistics.geometric_mean(row / rates["OpenCV HH4"]))
     print_range_estimates(data)

@@ -47,10 +47,14 @@ def main():
         report("range estimated", [measure(folder, *pair) for _ in range(RUNS)])
         report("range 0:127", [measure(folder, *given) for _ in range(RUNS)])
         measure(folder, *staged)
-        report("`--stages cost,sgm`, empty cache", [measure(folder, *staged, "--cache-dir", f"{n}") for n in range(RUNS)])
+        report(
+            "`--stages cost,sgm`, empty cache", [measure(folder, *staged, "--cache-dir", f"{n}") for n in range(RUNS)]
+        )
         report("the same, both cached", [measure(folder, *staged) for _ in range(RUNS)])
         report("the same, new penalty, first time", [measure(folder, *staged, "--set", "penalty.p2=60")])
-        report("the same, new penalty", [measure(folder, *staged, "--set", f"penalty.p2={40 + n}") for n in range(RUNS)])
+        report(
+            "the same, new penalty", [measure(folder, *staged, "--set", f"penalty.p2={40 + n}") for n in range(RUNS)]
+        )
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ class Status(IntFlag):
 
 
 REJECTED = int(Status.OCCLUDED | Status.MISMATCHED | Status.NO_DATA)
-FILL_REACH = 32  # rows that filling looks up and down
+FILL_REACH = 32  # rows that filling looks up and down: one bit of a word for each
 
 
 class Views(NamedTuple):

@@ -10,15 +10,14 @@ _MOSTLY_UNMATCHED = 0.45
 
 
 def notes_on(maps: Maps, disparities: range) -> tuple[str, ...]:
+    disparity, status = maps.disparity[::4], maps.status[::4]  # a sample is enough
     at_end, mismatched, no_data = (
-        np.count_nonzero(maps.status & int(flag)) for flag in (Status.RANGE_END, Status.MISMATCHED, Status.NO_DATA)
+        np.count_nonzero(status & int(flag)) for flag in (Status.RANGE_END, Status.MISMATCHED, Status.NO_DATA)
     )
-    pixels, searched = max(maps.status.size - no_data, 1), f"{disparities[0]}:{disparities[-1]}"
+    pixels, searched = max(status.size - no_data, 1), f"{disparities[0]}:{disparities[-1]}"
     notes = []
     if at_end > _CROWDED_ENDS * pixels:
-        at_top = np.count_nonzero(
-            maps.disparity[maps.status == Status.RANGE_END] > (disparities[0] + disparities[-1]) / 2
-        )
+        at_top = np.count_nonzero(disparity[status == Status.RANGE_END] > (disparities[0] + disparities[-1]) / 2)
         notes.append(
             f"{at_end / pixels:.1%} of the pixels lie on an end of the disparity range {searched}, mostly the "
             f"{'upper' if 2 * at_top > at_end else 'lower'} one; the scene may reach beyond it, so try a wider range"

@@ -1,4 +1,7 @@
-"""The census cost: how many comparisons between a pixel and its neighbours come out differently in the two views."""
+"""The census cost: how many comparisons between a pixel and its neighbours come out differently in the two views.
+
+A pixel's code is split into planes of bytes. The first plane's top bit says that there is no data.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +10,7 @@ import numpy as np
 
 from stereoline.kernels.compiling import implements, kernel
 from stereoline.kernels.cpu.costs import Costs, cost_of, costs_at
-from stereoline.kernels.cpu.planes import Planes, by_columns, empty_planes, paste, pixel, prefetch_ahead
+from stereoline.kernels.cpu.planes import Planes, by_columns, empty_planes, pixel, prefetch_ahead
 from stereoline.kernels.cpu.simd import (
     VECTOR_BYTES,
     Pointer,
@@ -27,7 +30,7 @@ from stereoline.kernels.cpu.simd import (
 from stereoline.kernels.cpu.workspace import Workspace
 from stereoline.kernels.types import NEUTRAL_CENSUS, Array, Bytes, CostSpec, CostUnits, Views, total_type
 
-_VOID = 0  # the plane that is 255 where there is no data; the code's bytes follow
+_VOID = 0x80
 
 
 class _Codes(NamedTuple):
@@ -41,7 +44,7 @@ class _Codes(NamedTuple):
 class _Reader(NamedTuple):
     left: tuple[Vector, ...]
     right: Pointer
-    right_planes: int
+    right_plane: int
     x_stride: int
     neutral: Vector
 
@@ -50,20 +53,20 @@ class _Reader(NamedTuple):
 def _codes_at(codes: _Codes, y: int, x: int, labels: int, block: Pointer) -> _Reader:
     prefetch_ahead(codes.left, y, x, 0)
     prefetch_ahead(codes.right, y, x - codes.first, labels)
-    left, right = load_each(pixel(codes.left, 0, y, x), codes.left_planes, block), codes.right
-    return _Reader(
-        left, pixel(right, 0, y, x - codes.first), right.data.strides[0], right.x_stride, splat(codes.neutral, left[0])
-    )
+    left = load_each(pixel(codes.left, 0, y, x), codes.left_planes, block)
+    right = pixel(codes.right, 0, y, x - codes.first)
+    return _Reader(left, right, codes.right.data.strides[0], codes.right.x_stride, splat(codes.neutral, left[0]))
 
 
 @implements(cost_of, _Reader)
 def _hamming_distance(reader: _Reader, label: int, like: Pointer) -> Vector:
     keep_rolled()
     match = at(reader.right, -label * reader.x_stride)
-    void, distance = reader.left[_VOID] | load_like(match, _VOID, like), splat(0, reader.neutral)
+    right = load_like(match, 0, like)
+    void, distance = splat(_VOID - 1, right) < reader.left[0] | right, differing_bits(reader.left[0], right)
     for plane in range(1, len(reader.left)):
-        distance = distance + differing_bits(reader.left[plane], load_like(match, plane * reader.right_planes, like))
-    return convert(where(splat(127, void) < void, reader.neutral, distance), like)
+        distance = distance + differing_bits(reader.left[plane], load_like(match, plane * reader.right_plane, like))
+    return convert(where(void, reader.neutral, distance), like)
 
 
 @kernel
@@ -72,11 +75,8 @@ def _smooth_and_pad(image: Array, reach: int, top: int, left: int, out: Array) -
     height, width = image.shape
     for y in range(len(out)):
         middle, padded = min(max(y - top, 0), height - 1), at(out, y, left)
-        above, row, below = (
-            at(image, max(middle - reach, 0)),
-            at(image, middle),
-            at(image, min(middle + reach, height - 1)),
-        )
+        above, below = at(image, max(middle - reach, 0)), at(image, min(middle + reach, height - 1))
+        row = at(image, middle)
         for x in range(width):
             padded[x] = (above[x] + below[x]) + (row[x] + row[x])
         for x in range(-left, 0):
@@ -86,16 +86,22 @@ def _smooth_and_pad(image: Array, reach: int, top: int, left: int, out: Array) -
 
 
 @kernel
-def _encode(padded: Array, top: int, left: int, neighbours: Array, width: int, out: Planes) -> None:
-    for y in range(len(padded) - 2 * top):
+def _encode(padded: Array, top: int, left: int, neighbours: Array, void: Bytes, out: Planes) -> None:
+    height, width = void.shape
+    for y in range(height):
         centre = at(padded, y + top, left)
         for plane in range(len(neighbours)):
-            row, offsets = pixel(out, plane + 1, y, 0), at(neighbours, plane)
+            row, offsets = pixel(out, plane, y, 0), at(neighbours, plane)
             for x in range(0, width, lanes(centre)):
                 middle, code = load(centre, x), convert(splat(0, centre), row)
                 for bit in range(8):
-                    code = where(load(centre, x + offsets[bit]) < middle, code | splat(1 << bit, code), code)
+                    code = where(load(centre, x + offsets[bit]) < middle, code | splat(0x80 >> bit, code), code)
                 store(row, x, code)
+        row, missing = pixel(out, 0, y, 0), at(void, y)
+        for x in range(width):
+            row[x] |= missing[x] & _VOID
+        for x in range(width, width + lanes(centre)):
+            row[x] = _VOID
 
 
 def census_offsets(size: tuple[int, int], sparse: bool) -> list[tuple[int, int]]:
@@ -114,22 +120,23 @@ def census_costs(
     height, width = views.left.shape
     reach_y, reach_x = (max(abs(offset[axis]) for offset in offsets) for axis in (0, 1))
     padded_shape = (height + 2 * reach_y, width + 2 * reach_x + VECTOR_BYTES)
-    neighbours = np.zeros((-(-len(offsets) // 8), 8), np.int64)  # spare bits compare the centre with itself
-    neighbours.flat[: len(offsets)] = [dy * padded_shape[1] + dx for dy, dx in offsets]
+    # The first bit and the spare ones compare the centre with itself, and stay clear.
+    neighbours = np.zeros((len(offsets) // 8 + 1, 8), np.int64)
+    neighbours.flat[1 : len(offsets) + 1] = [dy * padded_shape[1] + dx for dy, dx in offsets]
 
     def encode(name: str, image: Array, void: Bytes, moves: range) -> tuple[Planes, Planes]:
         padded = workspace.array(f"{name} input", padded_shape, total_type(image.dtype))
         _smooth_and_pad(image, int(smooth), reach_y, reach_x, padded)
-        planes = empty_planes(workspace, name, (len(neighbours) + 1, height, width), np.uint8, moves)
-        paste(void, planes, _VOID, 255)
-        _encode(padded, reach_y, reach_x, neighbours, width, planes)
+        planes = empty_planes(workspace, name, (len(neighbours), height, width), np.uint8, moves)
+        planes.data[0] = _VOID
+        _encode(padded, reach_y, reach_x, neighbours, void, planes)
         return planes, by_columns(planes, workspace, name)
 
     left, right = workspace.together(
         lambda: encode("left codes", views.left, views.left_void, range(1)),
         lambda: encode("right codes", views.right, views.right_void, disparities),
     )
-    neutral = int(NEUTRAL_CENSUS * len(offsets))
     left_planes = tuple(range(0, left[0].data.size, left[0].data[0].size))
+    neutral = int(NEUTRAL_CENSUS * len(offsets))
     sources = (_Codes(*pair, left_planes, disparities[0], neutral) for pair in zip(left, right, strict=True))
     return Costs(CostSpec(height, width, disparities, CostUnits(len(offsets))), *sources)

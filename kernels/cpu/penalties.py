@@ -25,7 +25,15 @@ from stereoline.kernels.cpu.simd import (
     where,
 )
 from stereoline.kernels.cpu.workspace import Workspace
-from stereoline.kernels.types import DIRECTIONS, Array, CostSpec, EdgePenalties, Penalties, PenaltyMaps
+from stereoline.kernels.types import (
+    DIRECTIONS,
+    Array,
+    ConstantPenalties,
+    CostSpec,
+    EdgePenalties,
+    Penalties,
+    PenaltyMaps,
+)
 
 
 def toll_at(
@@ -161,6 +169,12 @@ def _edge_prices(
     )
     table = np.ascontiguousarray(spec.units.quantised(penalties.table, dtype))
     return _Edges(left[0], right[0], spec.disparities[0], table), _Edges(left[1], right[1], spec.disparities[0], table)
+
+
+def largest_penalty(penalties: Penalties) -> float:
+    if isinstance(penalties, ConstantPenalties):
+        return max(penalties)
+    return float(np.max(penalties.table if isinstance(penalties, EdgePenalties) else penalties.maps))
 
 
 def prices_by_axis(

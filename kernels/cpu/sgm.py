@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from stereoline.kernels.cpu.costs import Costs
 from stereoline.kernels.cpu.layers import Layer, fill_layer
 from stereoline.kernels.cpu.paths import FIXED_BLOCKS, PATH_EXTRAS, Axis, Sweep, find_entering_paths
-from stereoline.kernels.cpu.penalties import prices_by_axis
+from stereoline.kernels.cpu.penalties import largest_penalty, prices_by_axis
 from stereoline.kernels.cpu.tiling import Tiling, choose_tiling
 from stereoline.kernels.cpu.winners import Finish, finish_band
 from stereoline.kernels.cpu.workspace import Workspace, lane_count, pitch_for, vector_count
@@ -62,6 +62,8 @@ def semi_global_match(
     prices = prices_by_axis(penalties, paths // 2, spec, dtype, workspace)
     horizontal, *others = _begin_sweeps(costs, prices, tiling, dtype, workspace)
 
+    largest_path = np.add(*spec.units.quantised([spec.units.largest, largest_penalty(penalties)], dtype), dtype=float)
+    is_narrow = bool(dtype == np.uint8 and paths * largest_path < 255 and labels <= 256)
     band_rows = tiling.band * side
     row_pitch = pitch_for((vector_count(spec.width, dtype) + 1) * labels * side, dtype)
     messages = workspace.array("layers", (len(others), band_rows, row_pitch), dtype)
@@ -78,7 +80,7 @@ def semi_global_match(
         for sweep, layer in zip(others, layers, strict=True):
             workspace.share(fill_layer, sweep.axis.bundles, sweep, layer)
         pieces = vector_count(rows, dtype) * (1 if tiling.in_order else len(horizontal.entering))
-        workspace.share(finish_band, pieces, horizontal, Finish(layers, *buffers))
+        workspace.share(finish_band, pieces, horizontal, Finish(layers, is_narrow, *buffers))
         if take_totals:
             take_totals(band_totals[:rows])
     return Winners(maps[0].astype(np.uint16, copy=False), *maps[1:])

@@ -7,12 +7,12 @@ main thread is done.
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
-_Inbox = SimpleQueue[tuple[Callable[[], Any], Future[Any]]]
+_Outcome = tuple[Any, BaseException | None]
+_Inbox = SimpleQueue[tuple[Callable[[], Any], SimpleQueue[_Outcome]]]
 
 _idle: list[_Inbox] = []
 if hasattr(os, "register_at_fork"):
@@ -20,14 +20,13 @@ if hasattr(os, "register_at_fork"):
 
 
 def _serve_one(inbox: _Inbox) -> None:
-    task, future = inbox.get()
+    task, outbox = inbox.get()
     try:
-        result = task()
+        outcome: _Outcome = task(), None
     except BaseException as error:
-        future.set_exception(error)
-    else:
-        future.set_result(result)
+        outcome = None, error
     _idle.append(inbox)
+    outbox.put(outcome)
 
 
 def _serve(inbox: _Inbox) -> None:
@@ -35,18 +34,24 @@ def _serve(inbox: _Inbox) -> None:
         _serve_one(inbox)  # in a frame of its own, so that an idle worker holds on to no arrays
 
 
-def _start(task: Callable[[], Result]) -> Future[Result]:
+def _start(task: Callable[[], Any]) -> SimpleQueue[_Outcome]:
     try:
         inbox = _idle.pop()
     except IndexError:
         inbox = SimpleQueue()
         threading.Thread(target=_serve, args=(inbox,), name="stereoline", daemon=True).start()
-    future: Future[Result] = Future()
-    inbox.put((task, future))
-    return future
+    outbox: SimpleQueue[_Outcome] = SimpleQueue()
+    inbox.put((task, outbox))
+    return outbox
 
 
 def run_together(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
     """Run the first task on this thread, and each other on a worker."""
-    others = [_start(task) for task in tasks[1:]]
-    return [tasks[0](), *(other.result() for other in others)]
+    outboxes = [_start(task) for task in tasks[1:]]
+    results = [tasks[0]()]
+    for outbox in outboxes:
+        result, error = outbox.get()
+        if error:
+            raise error
+        results.append(result)
+    return results

@@ -11,6 +11,7 @@ from stereoline.kernels.cpu.simd import (
     ceiling,
     claim,
     convert,
+    keep_rolled,
     lanes,
     load_like,
     minimum,
@@ -24,9 +25,10 @@ from stereoline.kernels.types import Array
 
 
 class Finish(NamedTuple):
-    """What finishing a band reads and writes. All but the first two have the type of the totals."""
+    """What finishing a band reads and writes. From `maps` on, all have the type of the totals."""
 
     layers: tuple[Layer, ...]
+    is_narrow: bool  # whether totals and labels fit the type of the paths, which has twice the lanes
     squares: Array  # scratch: threads x (layers + 1) x a square's columns x block
     maps: Array  # `Winners` x H x W
     totals: Array  # the band's rows x W x labels, or no rows if they are not wanted
@@ -35,24 +37,28 @@ class Finish(NamedTuple):
 
 
 @inline
-def _pick(finish: Finish, thread: int, column: int, costs: Pointer, messages: Pointer, upcoming: Pointer) -> None:
-    """Add up one column of a square, and note its winners. Meanwhile, fetch one row of the `upcoming` square."""
+def _pick(finish: Finish, thread: int, column: int, blocks: tuple[Pointer, Pointer, Pointer], like: Pointer) -> None:
+    """Add up one column of a square in `like`'s type, and note its winners.
+
+    `blocks` are its costs, its horizontal messages, and a row of the next square, which is fetched meanwhile.
+    """
+    costs, messages, upcoming = blocks
     layers, totals = len(finish.layers), at(finish.column_totals, thread)
     side, labels = lanes(costs), finish.column_totals.shape[1]
-    paths, one = splat(2 + 2 * layers, totals), splat(1, totals)
-    for lane in range(0, side, lanes(totals)):
-        best = rival = rival_below = below = above = previous = far_below = ceiling(totals)
-        label = winner = splat(0, totals)
+    paths, one = splat(2 + 2 * layers, like), splat(1, like)
+    for lane in range(0, side, lanes(like)):
+        best = rival = rival_below = below = above = previous = far_below = ceiling(like)
+        label = winner = splat(0, like)
         was_best = one < label
         for i in range(labels):
+            keep_rolled()
             cell = i * side + lane
-            total = convert(load_like(costs, cell, totals), totals) * paths
-            total = total + convert(load_like(messages, cell, totals), totals)
+            total = convert(load_like(costs, cell, like), like) * paths + convert(load_like(messages, cell, like), like)
             for layer in range(layers):
-                total = total + convert(load_like(at(finish.squares, thread, layer, column), cell, totals), totals)
-                prefetch(upcoming, layer * finish.layers[0].messages.size + lane * labels + i * lanes(totals))
+                total = total + convert(load_like(at(finish.squares, thread, layer, column), cell, like), like)
+                prefetch(upcoming, layer * finish.layers[0].messages.size + lane * labels + i * lanes(like))
             if len(finish.totals):
-                store(totals, cell, total)
+                store(totals, cell, convert(total, totals))
             is_best = total < best
             rival_below = where(is_best, far_below, rival_below)
             rival = where(is_best | was_best, rival_below, minimum(rival, total))
@@ -60,8 +66,10 @@ def _pick(finish: Finish, thread: int, column: int, costs: Pointer, messages: Po
             below, winner = where(is_best, previous, below), where(is_best, label, winner)
             far_below, best = best, minimum(best, total)
             previous, was_best, label = total, is_best, label + one
-        for field, value in enumerate((winner, best, below, where(was_best, best, above), rival)):
-            store(at(finish.square_maps, thread, field, column), lane, where(value == ceiling(totals), best, value))
+        store(at(finish.square_maps, thread, 0, column), lane, convert(winner, totals))
+        for field, value in enumerate((best, below, where(was_best, best, above), rival)):
+            known = where(value == ceiling(like), best, value)
+            store(at(finish.square_maps, thread, field + 1, column), lane, convert(known, totals))
 
 
 @inline
@@ -69,6 +77,8 @@ def _finish_square(walker: Walker, finish: Finish, thread: int, y: int, corner: 
     axis, side, layers = walker.sweep.axis, lanes(walker.path), finish.layers
     top, bottom = steps_of(layers[0].axis, layers[0].band)
     rows, columns = min(side, bottom - y), min(side, axis.width - corner)
+    # Squares go from right to left within a tile, and tiles from left to right.
+    next_corner = corner - side if corner > start else min(start + 2 * axis.segment - 1, axis.width - 1) // side * side
     spare = at(finish.squares, thread, len(layers))
     for index in range(len(layers)):
         read_square(layers[index], y, corner, spare, at(finish.squares, thread, index), walker.pitch)
@@ -76,8 +86,11 @@ def _finish_square(walker: Walker, finish: Finish, thread: int, y: int, corner: 
         x = corner + column
         costs = kept_costs(walker, x - start)
         step_back(walker, (y, x), costs, spare, None)
-        upcoming = at(layers[0].messages, y - top + side - 1 - column, (corner - side) * axis.labels)
-        _pick(finish, thread, column, costs, spare, upcoming)
+        upcoming = at(layers[0].messages, y - top + side - 1 - column, next_corner * axis.labels)
+        if finish.is_narrow:
+            _pick(finish, thread, column, (costs, spare, upcoming), costs)
+        else:
+            _pick(finish, thread, column, (costs, spare, upcoming), at(finish.maps, 0))
         if len(finish.totals):
             out = at(finish.totals, y - top, x)
             transpose(at(finish.column_totals, thread), side, out, axis.width * axis.labels, axis.labels, rows)

@@ -83,7 +83,7 @@ class CostMethod(Method):
 class Census(CostMethod):
     method, dtype = "census", np.uint8
 
-    window: Window = "7x7"
+    window: Window = "9x5"
     sparse: bool = True
     smooth: bool = True
 
@@ -95,7 +95,7 @@ class Census(CostMethod):
 
     def usual_penalties(self) -> ConstantPenalties:
         bits = self.units().largest
-        return ConstantPenalties(round(bits * 5 / 12), round(bits * 1.5))
+        return ConstantPenalties(round(bits * 0.5), round(bits * 1.6))
 
     def prepare(self, pair: Pair, workspace: Workspace) -> CostProduct:
         costs = census_costs(*pair, self._offsets(), self.smooth, workspace)

@@ -12,7 +12,7 @@ from stereoline.kernels.cpu.workspace import Workspace
 from stereoline.kernels.types import ConstantPenalties, Floats, Refinement, Views
 
 _SMALL_WIDTH, _SMALL_HEIGHT, _MOST_COLUMNS, _MOST_REACH = 320, 256, 8, 2048
-_OFFSETS = census_offsets((7, 7), sparse=True)
+_OFFSETS = census_offsets((9, 5), sparse=True)
 _PENALTIES = ConstantPenalties(8, 36)
 _CHECKS = Refinement("equiangular", check=True, check_tolerance=1, speckle_size=60, speckle_step=1, fill=True, median=1)
 

@@ -9,7 +9,7 @@ from stereoline.kernels.cpu.costs import cost_rows
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
-@pytest.mark.parametrize(("size", "sparse"), [((7, 7), True), ((5, 5), False), ((9, 7), False), ((3, 3), True)])
+@pytest.mark.parametrize(("size", "sparse"), [((9, 5), True), ((5, 5), False), ((9, 7), False), ((3, 3), True)])
 @given(generators)
 def test_equals_reference(size, sparse, dtype, rng):
     views, disparities = random_views(rng, random_shape(rng, height=40), dtype), random_range(rng, 100)

@@ -72,5 +72,5 @@ def test_more_labels_than_a_vector_or_a_byte_holds(rng):
 @given(generators)
 def test_fused_census_equals_reference(make_penalties, paths, dtype, rng):
     views, disparities, workspace = random_views(rng, random_shape(rng)), random_range(rng, 14), dirty_workspace(rng)
-    costs = census_costs(views, disparities, census_offsets((7, 7), True), True, workspace)
-    check(costs, reference.census(views, disparities, (7, 7), True, True), make_penalties, paths, dtype, rng, workspace)
+    costs = census_costs(views, disparities, census_offsets((9, 5), True), True, workspace)
+    check(costs, reference.census(views, disparities, (9, 5), True, True), make_penalties, paths, dtype, rng, workspace)
