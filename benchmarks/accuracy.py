@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 import stereoline
-from peers import data_folder, grey_pair, opencv_disparity, print_heading, print_row
 from stereoline.data.datasets import ALL, ETH3D, KITTI_2012, MIDDLEBURY_2014, VISIBLE, find_scenes
 from stereoline.evaluation.scoring import RULES, combine, score
+
+from peers import data_folder, grey_pair, opencv_disparity, print_heading, print_row
 
 SETS = {
     "kitti2015": ["D1"],
@@ -65,7 +66,8 @@ def print_range_estimates(data):
         widths.append((last - first) / np.ptp(known))
     print(
         f"\nEstimated range, {len(widths)} pairs: covers at least {min(coverages):.2%} of a pair's labelled pixels; "
-        f"median {statistics.median(widths):.2f} times as wide as the true one, under twice in {sum(w < 2 for w in widths)}"
+        f"median {statistics.median(widths):.2f} times as wide as the true one, "
+        f"under twice in {sum(w < 2 for w in widths)}"
     )
 
 

@@ -7,6 +7,7 @@ from functools import partial
 import cv2
 
 import stereoline
+
 from peers import data_folder, grey_pair, kitti_scene, opencv, print_heading, print_machine, print_row
 
 RUNS = 21

@@ -88,7 +88,7 @@ class Writer:
         def append(piece: NDArray[Any]) -> None:
             nonlocal done
             piece = np.ascontiguousarray(piece, dtype)
-            checksum.update(piece)
+            checksum.update(piece.data)
             self._attempt(lambda: self._file[name].write_direct(piece, dest_sel=np.s_[done : done + len(piece)]))
             done += len(piece)
 

@@ -12,7 +12,7 @@ _MOSTLY_UNMATCHED = 0.45
 def notes_on(maps: Maps, disparities: range) -> tuple[str, ...]:
     disparity, status = maps.disparity[::4], maps.status[::4]  # a sample is enough
     at_end, mismatched, no_data = (
-        np.count_nonzero(status & int(flag)) for flag in (Status.RANGE_END, Status.MISMATCHED, Status.NO_DATA)
+        int(np.count_nonzero(status & int(flag))) for flag in (Status.RANGE_END, Status.MISMATCHED, Status.NO_DATA)
     )
     pixels, searched = max(status.size - no_data, 1), f"{disparities[0]}:{disparities[-1]}"
     notes = []

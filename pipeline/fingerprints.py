@@ -37,8 +37,7 @@ def code_fingerprint(module: str) -> str:
 def fingerprint(*parts: str | bytes | Array) -> str:
     digest = xxhash.xxh3_128()
     for part in parts:
-        content = part.encode() if isinstance(part, str) else part
-        layout = len(content) if isinstance(content, bytes) else (content.shape, content.dtype.str)
-        digest.update(f"{layout};".encode())
+        content = memoryview(part.encode() if isinstance(part, str) else part if isinstance(part, bytes) else part.data)
+        digest.update(f"{content.shape} {content.format};".encode())
         digest.update(content)
     return digest.hexdigest()

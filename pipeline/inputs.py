@@ -7,14 +7,12 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stereoline.data.images import read_image
+from stereoline.data.images import MAX_PIXELS, read_image
 from stereoline.errors import StereolineError
 from stereoline.kernels.cpu.images import grey_of
 from stereoline.kernels.types import Array, Bytes, Views
 
 Image: TypeAlias = ArrayLike | str | os.PathLike[str]
-
-MAX_PIXELS = 1 << 30
 
 
 def _pixels(image: Image, role: str) -> Array:
@@ -45,6 +43,7 @@ def _nearest_data(grey: Array, missing: Array) -> Array:
 
     if missing.all():
         return np.zeros_like(grey)
+    nearest: Array
     _, nearest = cv2.distanceTransformWithLabels(
         missing.astype(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
@@ -55,8 +54,8 @@ def _nearest_data(grey: Array, missing: Array) -> Array:
 
 def _view(pixels: Array, mask: Image | None, side: str, dtype: type) -> tuple[Array, Bytes]:
     with np.errstate(over="ignore"):
-        grey = np.asarray(pixels, dtype)
-    grey = grey_of(grey) if grey.ndim == 3 else np.require(grey, requirements="CAW")
+        grey: Array = np.asarray(pixels, dtype)
+    grey = grey_of(grey) if grey.ndim == 3 else np.require(grey, requirements=["C", "A", "W"])
     missing = ~np.isfinite(grey) if dtype is np.float32 else np.zeros(grey.shape, bool)
     if isinstance(pixels, np.ma.MaskedArray):
         missing |= _any_channel(np.ma.getmaskarray(pixels))
@@ -66,7 +65,7 @@ def _view(pixels: Array, mask: Image | None, side: str, dtype: type) -> tuple[Ar
             raise StereolineError(
                 f"the {side} mask is {_size(keep)} and its image {_size(grey)}; make them the same size"
             )
-        missing |= ~_any_channel(np.nan_to_num(keep) != 0)
+        missing |= ~_any_channel(np.nan_to_num(np.ma.filled(keep, 0)) != 0)
     if not missing.any():
         return grey, missing.view(np.uint8)
     return _nearest_data(grey, missing), missing * np.uint8(255)

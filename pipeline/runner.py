@@ -73,8 +73,8 @@ class Run:
         if step.name not in self._keys:
             method = step.method
             files = [read_bytes(value) for _, value in method if isinstance(value, Path)]
-            sources = [self._key(source) for source in step.inputs.values()]
-            origin = sources or [*self._given.views, repr(self._given.disparities)]
+            origin = [self._key(source) for source in step.inputs.values()]
+            origin = origin or [fingerprint(*self._given.views, repr(self._given.disparities))]
             parts = (str(FORMAT_VERSION), method.method, method.code, method.model_dump_json(), *files, *origin)
             self._keys[step.name] = f"{method.stage}-{fingerprint(*parts)}"
         return self._keys[step.name]
@@ -82,7 +82,8 @@ class Run:
     def _product(self, step: Step) -> Any:
         if step.name not in self._products:
             pair = self._product(step.inputs["rectify"]) if step.inputs else self._given
-            self._products[step.name] = self._restore(step, pair) or self._compute(step, pair)
+            restored = self._restore(step, pair)
+            self._products[step.name] = self._compute(step, pair) if restored is None else restored
         return self._products[step.name]
 
     def _restore(self, step: Step, pair: Pair) -> Any:

@@ -20,4 +20,4 @@ def data():
     """The folder of public datasets."""
     if "STEREOLINE_DATA" not in os.environ:
         pytest.skip("STEREOLINE_DATA is not set")
-    return Path(os.environ["STEREOLINE_DATA"])
+    return Path(os.environ["STEREOLINE_DATA"]).resolve()

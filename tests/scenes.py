@@ -32,6 +32,8 @@ def dirty_workspace(rng):
     """Any number of threads, and buffers full of what an earlier call might have left."""
 
     class Dirty(Workspace):
+        least_band = 1
+
         def array(self, name, shape, dtype):
             array = super().array(name, shape, dtype)
             array.view(np.uint8).fill(fill)

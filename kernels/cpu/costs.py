@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from stereoline.kernels.compiling import implements, kernel
-from stereoline.kernels.cpu.simd import Pointer, Vector, at, lanes, load, store
+from stereoline.kernels.cpu.simd import Pointer, Vector, at, claim, lanes, load, store
 from stereoline.kernels.cpu.transpose import transpose
 from stereoline.kernels.cpu.workspace import Workspace, lane_count
 from stereoline.kernels.types import Array, CostSpec
@@ -51,16 +51,16 @@ class _Stored(NamedTuple):
 
 
 @implements(costs_at, _Stored)
-def _read_block(source: _Stored, y: int, x: int, count: int, block: Pointer) -> Block:
+def _read_block(source: _Stored, y: int, x: int, labels: int, block: Pointer) -> Block:
     height, width, _ = source.volume.shape
     if source.down_columns:
-        skipped, pixels, pitch = 0, min(lanes(block), height - y), width * count
+        skipped, pixels, pitch = 0, min(lanes(block), height - y), width * labels
     else:
-        skipped, pixels, pitch = max(-x, 0), min(x + lanes(block), width) - max(x, 0), count
+        skipped, pixels, pitch = max(-x, 0), min(x + lanes(block), width) - max(x, 0), labels
     if pixels < lanes(block):
-        for cell in range(count * lanes(block)):
+        for cell in range(labels * lanes(block)):
             block[cell] = 0
-    transpose(at(source.volume, y, x + skipped), pitch, at(block, skipped), lanes(block), pixels, count)
+    transpose(at(source.volume, y, x + skipped), pitch, at(block, skipped), lanes(block), pixels, labels)
     return Block(block)
 
 
@@ -76,21 +76,22 @@ def stored_costs(volume: Array, spec: CostSpec, dtype: DTypeLike) -> Costs:
 
 
 @kernel
-def _write_rows(top: int, bottom: int, source: Any, offset: int, blocks: Array, out: Array) -> None:
-    _, width, count = out.shape
-    for y in range(top, bottom):
-        block = at(blocks, y)
+def _write_rows(counter: Array, rows: int, thread: int, source: Any, top: int, blocks: Array, out: Array) -> None:
+    (_, width, labels), block = out.shape, at(blocks, thread)
+    row = claim(counter)
+    while row < rows:
         for x in range(0, width, lanes(block)):
-            reader = costs_at(source, offset + y, x, count, block)
-            for label in range(count):
+            reader = costs_at(source, top + row, x, labels, block)
+            for label in range(labels):
                 store(block, label * lanes(block), cost_of(reader, label, block))
-            transpose(block, lanes(block), at(out, y, x), count, count, min(lanes(block), width - x))
+            transpose(block, lanes(block), at(out, row, x), labels, labels, min(lanes(block), width - x))
+        row = claim(counter)
 
 
 def cost_rows(costs: Costs, rows: range, dtype: DTypeLike, workspace: Workspace) -> Array:
     """Those rows of the H x W x D volume, valid until the next call."""
-    count = len(costs.spec.disparities)
-    out = workspace.array("cost rows", (len(rows), costs.spec.width, count), dtype)
-    blocks = workspace.array("cost blocks", (len(rows), count * lane_count(dtype)), dtype)
-    workspace.split(_write_rows, len(rows), costs.along_rows, rows.start, blocks, out)
+    labels = len(costs.spec.disparities)
+    out = workspace.array("cost rows", (len(rows), costs.spec.width, labels), dtype)
+    blocks = workspace.array("cost blocks", (workspace.threads, labels * lane_count(dtype)), dtype)
+    workspace.share(_write_rows, len(rows), costs.along_rows, rows.start, blocks, out)
     return out

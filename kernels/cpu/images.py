@@ -19,7 +19,7 @@ def _weigh_channels(colour: Array, rounding: float, grey: Array) -> None:
 def grey_of(colour: Array) -> Array:
     """The BT.601 luma of H x W x RGB pixels, uint8 or float32, in their own type."""
     grey = np.empty(colour.shape[:2], colour.dtype)
-    _weigh_channels(np.require(colour, requirements="CAW"), 0.5 if colour.dtype == np.uint8 else 0.0, grey)
+    _weigh_channels(np.require(colour, requirements=["C", "A", "W"]), 0.5 if colour.dtype == np.uint8 else 0.0, grey)
     return grey
 
 

@@ -39,7 +39,7 @@ from stereoline.kernels.types import (
 def toll_at(
     prices: Any, direction: int, place: tuple[int, int], path: Pointer, labels: int, least: Vector, spare: Pointer
 ) -> Any:
-    """The toll for reaching the pixels from `place` on. `path` is still at the pixels before; `least` is its minimum."""
+    """The toll for reaching the pixels from `place` on. `path` is still one step before; `least` is its minimum."""
     raise NotImplementedError
 
 

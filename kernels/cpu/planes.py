@@ -30,7 +30,7 @@ def pixel(planes: Planes, plane: int, y: int, x: int) -> Pointer:
 
 @inline
 def prefetch_ahead(planes: Planes, y: int, x: int, labels: int) -> None:
-    """Fetch what a path that is now at (y, x) will read some steps on, either way, when it looks `labels` to the left."""
+    """Fetch what a path at (y, x) will read some steps on, either way, if it looks `labels` to the left."""
     step, here = max(planes.y_stride, planes.x_stride), pixel(planes, 0, y, x)
     for plane in range(len(planes.data)):
         for ahead in (_STEPS_AHEAD * step, -_STEPS_AHEAD * step):

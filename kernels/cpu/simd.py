@@ -89,7 +89,7 @@ def lanes(_: Any, like: Any) -> Any:
 
 
 def _emit_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(_address(context, builder, *values[:2], signature.return_type), align=1)
+    return builder.load(_address(context, builder, values[0], values[1], signature.return_type), align=1)
 
 
 @_intrinsic
@@ -145,7 +145,7 @@ def keep_rolled(_: Any) -> Any:
 @_intrinsic
 def store(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, *values[:2], vector), align=1)
+        builder.store(values[2], _address(context, builder, values[0], values[1], vector), align=1)
 
     return (types.void(pointer, types.intp, vector), emit) if pointer.dtype == vector.dtype else None
 
@@ -155,7 +155,9 @@ def stream(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
     """Store to an aligned address, past the caches: the line is not read first, and evicts nothing."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        instruction = builder.store(values[2], _address(context, builder, *values[:2], vector), align=VECTOR_BYTES)
+        instruction = builder.store(
+            values[2], _address(context, builder, values[0], values[1], vector), align=VECTOR_BYTES
+        )
         instruction.set_metadata("nontemporal", builder.module.add_metadata([_I32(1)]))
 
     return (types.void(pointer, types.intp, vector), emit) if pointer.dtype == vector.dtype else None
@@ -347,11 +349,13 @@ def transpose_square(_: Any, source: Any, source_pitch: Any, target: Any, target
             return _address(context, builder, pointer, builder.mul(pitch, pitch.type(index)), vector)
 
         groups = [
-            _interleave(builder, [builder.load(row(*values[:2], top + i), align=1) for i in range(piece)], 1, piece)
+            _interleave(
+                builder, [builder.load(row(values[0], values[1], top + i), align=1) for i in range(piece)], 1, piece
+            )
             for top in range(0, vector.count, piece)
         ]
         for i, pieces in enumerate(zip(*groups, strict=True)):
             for j, column in enumerate(_interleave(builder, list(pieces), piece, vector.count)):
-                builder.store(column, row(*values[2:], j * piece + i), align=1)
+                builder.store(column, row(values[2], values[3], j * piece + i), align=1)
 
     return types.void(source, types.intp, source, types.intp), emit

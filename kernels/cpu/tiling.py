@@ -31,9 +31,11 @@ def choose_tiling(spec: CostSpec, paths: int, dtype: DTypeLike, threads: int, ke
     rows, columns = vector_count(spec.height, dtype), vector_count(spec.width, dtype)
     square_bytes = len(spec.disparities) * lane_count(dtype) * VECTOR_BYTES
     tile = _TILE_BYTES // (2 * square_bytes)
-    band_bytes = _KEPT_BAND_BYTES // 2 if keeps_totals else _BAND_BYTES // (paths // 2 - 1)
+    layers = paths // 2 - 1
+    band_bytes = _KEPT_BAND_BYTES // 2 if keeps_totals else _BAND_BYTES // layers
     band = _even_part(rows, min(max(2 * tile, 2), band_bytes // (columns * square_bytes)))
+    segment = tile - (layers - 1)  # each further layer's squares take the room of one
     rounds = -(-band // threads)
     if rounds * threads <= _OUT_OF_ORDER_COST * band:
-        return Tiling(band, _even_part(columns, tile), True)
-    return Tiling(band, _even_part(columns, min(tile, columns * band // (4 * threads))), False)
+        return Tiling(band, _even_part(columns, segment), True)
+    return Tiling(band, _even_part(columns, min(segment, columns * band // (4 * threads))), False)

@@ -29,12 +29,14 @@ def pitch_for(elements: int, dtype: DTypeLike) -> int:
 class Workspace:
     """Serves one call at a time. `threads` defaults to the usable cores, or `NUMBA_NUM_THREADS`."""
 
+    least_band = 48  # rows; for less, waking a thread costs more than it saves
+
     def __init__(self, threads: int | None = None) -> None:
         self.threads: int = threads or numba.config.NUMBA_NUM_THREADS
         self._buffers: dict[str, NDArray[np.uint8]] = {}
 
     def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-        """An uninitialised, aligned array, valid until `name` is asked for again. Fresh pages would cost a fault each."""
+        """An uninitialised, aligned array, valid until `name` is asked for again. Fresh pages each cost a fault."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if name not in self._buffers or self._buffers[name].size < size:
             self._buffers.pop(name, None)
@@ -56,6 +58,6 @@ class Workspace:
         self.together(*(functools.partial(kernel, band.start, band.stop, *arguments) for band in self.bands(rows)))
 
     def bands(self, rows: int) -> list[range]:
-        """The rows, in one band per thread."""
-        count = min(self.threads, rows)
+        """The rows, in at most one band per thread."""
+        count = max(min(self.threads, rows // self.least_band), 1)
         return [range(rows * band // count, rows * (band + 1) // count) for band in range(count)]

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -51,6 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run_program() -> NoReturn:
+    logging.getLogger("tifffile").disabled = True  # a damaged file gets one line, ours
     status = main()
     gc.freeze()  # the collector would spend 0.2 s on Numba's objects just before the process ends
     raise SystemExit(status)

@@ -7,7 +7,7 @@ from pathlib import Path
 from stereoline.data.maps import FORMATS, encode_png, format_name, map_format
 from stereoline.data.preview import preview
 from stereoline.errors import StereolineError, unknown
-from stereoline.kernels.types import Floats
+from stereoline.kernels.types import Bytes, Floats
 from stereoline.matcher import Result
 
 RIGHT_DISPARITY = "right-disparity"
@@ -17,7 +17,10 @@ _MAPS: dict[str, Callable[[Result], Floats | None]] = {
     "confidence": lambda result: result.confidence,
     RIGHT_DISPARITY: lambda result: result.right_disparity,
 }
-_PICTURES = {"preview": lambda result: preview(result.disparity), "status": lambda result: result.status}
+_PICTURES: dict[str, Callable[[Result], Bytes]] = {
+    "preview": lambda result: preview(result.disparity),
+    "status": lambda result: result.status,
+}
 PRODUCTS = (*_MAPS, *_PICTURES)
 
 
@@ -27,7 +30,8 @@ def plan_outputs(output: str, write: str | None, format_: str | None) -> dict[st
     if path.suffix and not output.endswith(("/", os.sep)) and not path.is_dir():
         if format_name(path) not in FORMATS:
             raise StereolineError(
-                f"the suffix of {output!r} names no map format; use .pfm, .png, .tif or .npy, or end a folder's name with /"
+                f"the suffix of {output!r} names no map format; "
+                "use .pfm, .png, .tif or .npy, or end a folder's name with /"
             )
         if write not in (None, "disparity") or (format_ and map_format(format_) != map_format(format_name(path))):
             raise StereolineError(f"{output!r} is one disparity file; give a folder to use --write or --format")

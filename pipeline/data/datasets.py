@@ -131,7 +131,7 @@ _CLASSIC_LAYOUTS = (
 def _classic_truth(folder: Path, layout: _ClassicLayout) -> Truth:
     def read(name: str) -> Floats:
         stored = _one_channel(folder / name)
-        return _within(stored / np.float32(layout.scale(folder, stored.shape[1])), stored > 0)
+        return _within((stored / layout.scale(folder, stored.shape[1])).astype(np.float32), stored > 0)
 
     disparity = read(layout.truth)
     if (folder / layout.mask).is_file() or not (folder / layout.right_truth).is_file():

@@ -1,11 +1,16 @@
 """Reading image files."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 
 from stereoline.errors import StereolineError
 from stereoline.kernels.types import Array
+
+MAX_PIXELS = 1 << 30  # OpenCV's limit too
+
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -15,19 +20,40 @@ def read_bytes(path: Path) -> bytes:
         raise StereolineError(f"cannot read {str(path)!r}: {error.strerror}; check the path") from None
 
 
-def read_image(path: Path) -> Array:
-    """The pixels at their own bit depth, H x W or H x W x RGB, turned upright. Alpha is dropped."""
+def _decode_tiff(content: bytes) -> Array | None:
+    """OpenCV would scramble 16-bit planar files, and return damaged ones half decoded."""
+    import tifffile
+
+    with tifffile.TiffFile(io.BytesIO(content)) as file:
+        page = file.pages.first
+        if page.imagewidth * page.imagelength > MAX_PIXELS or page.size > 4 * MAX_PIXELS:
+            return None
+        image: Array = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
+        if page.colormap is not None and page.photometric == tifffile.PHOTOMETRIC.PALETTE:
+            image = page.colormap.T[image]
+        no_data = page.tags.valueof("GDAL_NODATA")
+        return image if no_data is None else np.ma.masked_array(image, image == float(no_data))
+
+
+def _decode_other(content: bytes) -> Array | None:
     import cv2
 
-    # Decoding from memory, since OpenCV's own reader fails on non-ASCII paths in Windows.
-    encoded = np.frombuffer(read_bytes(path), np.uint8)
+    image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    return image if image is None or image.ndim == 2 else image[..., 2::-1]
+
+
+def read_image(path: Path) -> Array:
+    """The pixels at their own bit depth, H x W or H x W x channels, red first; masked where a TIFF declares no data."""
+    content = read_bytes(path)
     try:
-        image = cv2.imdecode(encoded, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    except cv2.error:
+        image = _decode_tiff(content) if content.startswith(_TIFF_SIGNATURES) else _decode_other(content)
+    except MemoryError:
+        raise
+    except Exception:  # each codec has its own
         image = None
     if image is None:
         raise StereolineError(
             f"cannot decode {str(path)!r}: it is damaged, has over 2^30 pixels, or is not an image; "
             "give a whole PNG, JPEG, TIFF, PGM or PPM file"
         )
-    return image if image.ndim == 2 else image[..., 2::-1]
+    return image

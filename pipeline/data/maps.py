@@ -101,7 +101,7 @@ def read_disparity(path: str | Path) -> Floats:
     """Read a PFM, KITTI PNG, float TIFF or NPY file as float32, H x W, with NaN where the disparity is unknown."""
     path = Path(path)
     try:
-        values = map_format(format_name(path)).read(path).astype(np.float32)
+        values: Floats = np.ma.filled(map_format(format_name(path)).read(path).astype(np.float32), np.nan)
         if values.ndim != 2:
             raise ValueError(f"its shape is {values.shape}")
     except StereolineError:

@@ -78,8 +78,8 @@ def score(disparity: Floats, truth: Floats, rule: Rule) -> Score:
     """One map's figures over the pixels where `truth` is known. With none to judge, only the counts."""
     if disparity.shape != truth.shape:
         raise StereolineError(
-            f"the map is {disparity.shape[1]} x {disparity.shape[0]} and its truth {truth.shape[1]} x {truth.shape[0]}; "
-            "give maps of the images' size"
+            f"the map is {disparity.shape[1]} x {disparity.shape[0]} "
+            f"and its truth {truth.shape[1]} x {truth.shape[0]}; give maps of the images' size"
         )
     labelled = ~np.isnan(truth)
     if not labelled.any():

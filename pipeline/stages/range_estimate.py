@@ -30,7 +30,7 @@ def _reliable_disparities(views: Views, rows: int, columns: int, workspace: Work
     costs = census_costs(small, disparities, _OFFSETS, True, workspace)
     winners = semi_global_match(costs, _PENALTIES, 4, np.uint8, workspace)
     maps = refine(winners, small, disparities, _CHECKS, workspace)
-    return maps.disparity[maps.status == 0]
+    return np.asarray(maps.disparity[maps.status == 0])
 
 
 def estimate_range(views: Views, workspace: Workspace) -> range:

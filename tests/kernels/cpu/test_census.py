@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-import reference
-from scenes import dirty_workspace, generators, random_range, random_shape, random_views
 from stereoline.kernels.cpu.census import census_costs, census_offsets
 from stereoline.kernels.cpu.costs import cost_rows
+
+import reference
+from scenes import dirty_workspace, generators, random_range, random_shape, random_views
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])

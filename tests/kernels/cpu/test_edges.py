@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 
+from stereoline.kernels.cpu.edges import find_edges
+
 import reference
 from scenes import generators, random_shape, random_views
-from stereoline.kernels.cpu.edges import find_edges
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from scenes import generators, random_shape
 from stereoline.kernels.cpu.images import box_sums, grey_of
+
+from scenes import generators, random_shape
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.uint8, 0.5001), (np.float32, 1e-4)])

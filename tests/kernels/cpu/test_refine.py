@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-import reference
-from scenes import dirty_workspace, generators, random_range, random_shape, random_views
 from stereoline.kernels.cpu.refine import refine
 from stereoline.kernels.cpu.speckles import reject_speckles
 from stereoline.kernels.types import Refinement, Status
+
+import reference
+from scenes import dirty_workspace, generators, random_range, random_shape, random_views
 
 
 def patchy_labels(rng, shape, count):

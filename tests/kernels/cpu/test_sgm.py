@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-import reference
-from scenes import dirty_workspace, generators, random_range, random_shape, random_views
 from stereoline.kernels.cpu.census import census_costs, census_offsets
 from stereoline.kernels.cpu.costs import stored_costs
 from stereoline.kernels.cpu.sgm import semi_global_match
 from stereoline.kernels.cpu.tiling import Tiling
 from stereoline.kernels.types import ConstantPenalties, CostSpec, CostUnits, EdgePenalties, PenaltyMaps
+
+import reference
+from scenes import dirty_workspace, generators, random_range, random_shape, random_views
 
 
 def constant(rng, shape, draw):

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-import reference
-from scenes import dirty_workspace, generators, random_range, random_shape, random_views
 from stereoline.kernels.cpu.costs import cost_rows, stored_costs
 from stereoline.kernels.cpu.sgm import semi_global_match
 from stereoline.kernels.cpu.zncc import zncc_costs
 from stereoline.kernels.types import ConstantPenalties
+
+import reference
+from scenes import dirty_workspace, generators, random_range, random_shape, random_views
 
 
 @pytest.mark.parametrize("size", [(5, 5), (7, 3)])

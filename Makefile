@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DATA ?= $(STEREOLINE_DATA)
+
+.PHONY: demo test lint package benchmark
+
+demo: .venv/installed
+	$(BIN)/python run_pipeline.py --stages cost,sgm
+
+test: .venv/installed
+	$(BIN)/python -m pytest
+
+# mypy checks the package under its installed name: on the three folders it would miss errors between them.
+lint: .venv/installed build/package
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	MYPYPATH=build/package $(BIN)/mypy -p stereoline
+
+# The wheel alone runs the main job, away from the checkout. -S hides the editable install.
+package: build/package
+	cd build && PYTHONPATH=package:$$(../$(BIN)/python -c "import site; print(site.getsitepackages()[0])") \
+		../$(BIN)/python -S package/bin/stereoline --stages cost,sgm --cache-dir cache
+
+benchmark: .venv/installed
+	$(if $(DATA),,$(error set DATA to the folder of datasets))
+	for name in speed accuracy command; do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
+
+.venv/installed: setup.cfg pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+.PHONY: build/package
+build/package: .venv/installed
+	rm -rf build
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ .

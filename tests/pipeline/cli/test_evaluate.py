@@ -1,0 +1,66 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from stereoline.data.maps import FORMATS
+
+from scenes import box_scene
+
+TRUTH = box_scene()[2]
+
+
+def write_map(name, values):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(FORMATS[name[-3:]].encode(values))
+
+
+@pytest.fixture(autouse=True)
+def dataset(command):
+    write_map("set/[b]Box/disp0GT.pfm", TRUTH)
+    shutil.copy("left.png", "set/[b]Box/im0.png")
+    shutil.copy("right.png", "set/[b]Box/im1.png")
+
+
+def test_runs_a_preset_and_gives_a_table_and_json(command):
+    status, table, _ = command("eval set --preset census --per-scene --json scores.json")
+    figures = json.loads(Path("scores.json").read_text())["datasets"]["Middlebury 2014"]["scenes"]["[b]Box"]["all"]
+    assert status == 0 and 0 < figures["bad-2"] < 4
+    assert "[b]Box" in table and f"{figures['bad-2']:.2f}" in table and "off by over n px" in table
+
+
+@pytest.mark.parametrize(
+    "name", ["maps/[b]Box.png", "maps/Q/[b]Box/disp0SGM.pfm", "maps/[b]Box/disparity.npy", "set/[b]Box/disp0X.pfm"]
+)
+def test_scores_existing_maps(command, name):
+    write_map(name, TRUTH + 1.5)
+    report = json.loads(command(f"eval set --maps {name.split('/')[0]} --json -")[1])
+    total = report["datasets"]["Middlebury 2014"]["totals"]["all"]
+    assert (total["bad-1"], total["bad-2"], total["mean error"]) == (100, 0, 1.5)
+
+
+def test_bad_input(refused):
+    write_map("small/[b]Box.pfm", TRUTH[1:])
+    write_map("twice/[b]Box.pfm", TRUTH)
+    write_map("twice/[b]Box.npy", TRUTH)
+    refused("eval small", "no pairs with truth")
+    refused("eval set --maps set", "no map for '[b]Box'")
+    refused("eval set --maps small", "160 x 95")
+    refused("eval set --maps twice", "keep one")
+    refused("eval set --json left.png", "ends in .json")
+
+
+@pytest.mark.parametrize(
+    ("folder", "dataset", "figure", "bound"),
+    [
+        ("kitti2015", "KITTI 2015", "D1", 6.4),
+        ("kitti2012", "KITTI 2012", "bad-3", 5.1),
+        ("middeval3/MiddEval3/trainingQ", "Middlebury 2014", "bad-2", 8.2),
+        ("eth3d", "ETH3D", "bad-1", 10.2),
+    ],
+)
+def test_census_stays_as_accurate_on_public_sets(command, data, folder, dataset, figure, bound):
+    Path("public").symlink_to(data / folder)
+    report = json.loads(command("eval public --json -")[1])
+    assert report["datasets"][dataset]["totals"]["non-occluded"][figure] < bound

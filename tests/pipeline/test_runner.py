@@ -1,0 +1,151 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import stereoline
+from stereoline import StereolineError, match
+from stereoline.inputs import load_views
+from stereoline.kernels.types import ConstantPenalties
+from stereoline.stages import METHODS
+from stereoline.stages.penalty import Fixed
+
+import reference
+from scenes import box_scene
+
+LEFT, RIGHT, _ = box_scene()
+EVERY_STAGE = "rectify,cost,penalty,sgm,refine"
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(stages="cost,sgm", left=LEFT, **options):
+        return match(left, RIGHT, **{"disparity_range": (-2, 20), "stages": stages, "cache_dir": tmp_path} | options)
+
+    return run
+
+
+def cached(result):
+    return {step.name for step in result.steps if step.cached}
+
+
+def test_a_penalty_reruns_sgm_and_not_cost(run):
+    assert cached(run()) == set()
+    assert cached(run()) == {"cost", "sgm"}
+    assert cached(run(settings={"penalty.p2": 60})) == {"cost"}
+    assert cached(run("sgm,refine")) == {"sgm"}
+
+
+def test_any_change_to_the_input_misses(run):
+    run()
+    left = LEFT.copy()
+    left[50, 50] ^= 1
+    for change in (
+        {"left": left},
+        {"right_mask": left > 0},
+        {"disparity_range": (-1, 21)},
+        {"settings": {"cost.smooth": False}},
+    ):
+        assert cached(run(**change)) == set()
+
+
+def test_a_changed_weights_file_misses(run, tmp_path, monkeypatch):
+    class Learned(Fixed):
+        method = "learned"
+        weights: Path
+
+    monkeypatch.setitem(METHODS["penalty"], "learned", Learned)
+    settings = {"penalty.method": "learned", "penalty.weights": tmp_path / "weights"}
+    for content, expected in (("a", set()), ("a", {"cost", "sgm"}), ("b", {"cost"})):
+        (tmp_path / "weights").write_text(content)
+        assert cached(run(settings=settings)) == expected
+
+
+def test_changed_code_changes_the_stages_that_use_it(tmp_path):
+    package = shutil.copytree(Path(stereoline.__file__).parent, tmp_path / "stereoline")
+    for part in (stereoline.kernels, stereoline.cache):
+        shutil.copytree(Path(part.__file__).parent, package / part.__name__.split(".")[1], dirs_exist_ok=True)
+    program = "from stereoline.stages import *; print(cost.Census.code, sgm.Sgm.code, refine.Standard.code)"
+
+    def codes():
+        return np.array(subprocess.check_output([sys.executable, "-B", "-c", program], cwd=tmp_path).split())
+
+    for file, expected in (
+        ("kernels/cpu/simd.py", [1, 1, 1]),
+        ("stages/sgm.py", [0, 1, 0]),
+        ("cli/match.py", [0, 0, 0]),
+    ):
+        before = codes()
+        with (package / file).open("a") as source:
+            source.write("# changed\n")
+        np.testing.assert_array_equal(codes() != before, expected)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"cost.method": "zncc"}, {"penalty.method": "dynamic", "sgm.form": "float32"}], ids=str
+)
+def test_fused_staged_and_cached_runs_are_equal(run, settings):
+    fused = run(None, settings=settings)
+    for stages in ("cost,penalty", "sgm"):
+        run(stages, settings=settings)
+    for expected in ({"cost", "penalty", "sgm"}, set(EVERY_STAGE.split(","))):
+        staged = run(EVERY_STAGE, settings=settings)
+        assert cached(staged) == expected
+        for name in ("disparity", "confidence", "status", "disparity_range"):
+            np.testing.assert_array_equal(getattr(staged, name), getattr(fused, name))
+
+
+def test_entries_hold_the_volumes_and_their_meaning(run):
+    result = run(settings={"penalty.p1": 7, "penalty.p2": 30})
+    costs = reference.census(load_views(LEFT, RIGHT), range(-2, 21), (9, 5), True, True)
+    totals = reference.sgm_totals(costs, ConstantPenalties(7, 30), 4, range(-2, 21))
+    for step, volume in zip((step for step in result.steps if step.entry), (costs, totals), strict=True):
+        with h5py.File(step.entry) as file:
+            np.testing.assert_array_equal(file["volume"], volume)
+            assert (file.attrs["stage"], file.attrs["first_disparity"], file.attrs["largest_cost"]) == (
+                step.name,
+                -2,
+                22,
+            )
+            assert json.loads(file.attrs["parameters"])
+    np.testing.assert_array_equal(result.disparity, totals.argmin(axis=2) - 2)
+    np.testing.assert_array_equal(run("cost").disparity, costs.argmin(axis=2) - 2)
+
+
+def test_later_stages_do_not_run(run):
+    assert [step.name for step in run("cost").steps] == ["rectify", "cost"]
+    assert run("penalty").disparity.size == 0
+
+
+def test_a_truncated_entry_is_recomputed_and_replaced(run):
+    first = run()
+    for step in first.steps:
+        if step.entry:
+            os.truncate(step.entry, step.entry.stat().st_size // 2)
+    again = run()
+    assert (cached(again), cached(run())) == (set(), {"cost", "sgm"})
+    np.testing.assert_array_equal(again.disparity, first.disparity)
+
+
+def test_the_cache_stays_within_its_limit(run, tmp_path):
+    for p2 in range(40, 45):
+        assert cached(run(settings={"penalty.p2": p2}, cache_limit="2.5MB")) == ({"cost"} if p2 > 40 else set())
+        assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 2_500_000
+
+
+def test_refuses_beforehand_what_cannot_fit(run, tmp_path):
+    with pytest.raises(StereolineError, match=r"need 1\.2 MB"):
+        run(cache_limit="1MB")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unusable_cache_costs_nothing_but_a_warning(run, tmp_path, caplog):
+    (tmp_path / "file").touch()
+    np.testing.assert_array_equal(run(cache_dir=tmp_path / "file").disparity, run(cache_dir=None).disparity)
+    assert "Could not cache" in caplog.text
