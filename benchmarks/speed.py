@@ -46,7 +46,7 @@ def main():
             matcher = stereoline.Matcher("census", disparity_range=(0, count - 1), settings={"sgm.paths": paths})
             compare(f"{paths} paths", pair, count, matcher, mode)
     compare("range estimated", frame, 128, stereoline.Matcher("census"), "3WAY")
-    compare("`match()`, no buffers kept", frame, 128, partial(stereoline.match, disparity_range=(0, 127)), "3WAY")
+    compare("through `match()`", frame, 128, partial(stereoline.match, disparity_range=(0, 127)), "3WAY")
     for settings in VARIANTS:
         name = ", ".join(f"`{key}={str(value).lower()}`" for key, value in settings.items())
         compare(name, frame, 128, stereoline.Matcher("census", disparity_range=(0, 127), settings=settings), "3WAY")

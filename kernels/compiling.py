@@ -29,7 +29,7 @@ def source_hash(folder: Path) -> str:
 
 @functools.cache
 def _announce_compiling() -> None:
-    logging.getLogger("stereoline").warning("Compiling kernels for this CPU. It takes some seconds, and only once.")
+    logging.getLogger("stereoline").warning("Compiling kernels for this CPU: some seconds, once for each new method.")
 
 
 class _MachineCodeCache(FunctionCache):  # type: ignore[misc]

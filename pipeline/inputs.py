@@ -43,10 +43,10 @@ def _nearest_data(grey: Array, missing: Array) -> Array:
 
     if missing.all():
         return np.zeros_like(grey)
-    nearest: Array
-    _, nearest = cv2.distanceTransformWithLabels(
+    _, labels = cv2.distanceTransformWithLabels(
         missing.astype(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
+    nearest = np.asarray(labels, np.int32)
     values = np.zeros(nearest.max() + 1, grey.dtype)
     values[nearest[~missing]] = grey[~missing]
     return np.asarray(values[nearest])

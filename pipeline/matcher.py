@@ -1,5 +1,6 @@
 """The Python API. The command line is built on it."""
 
+import contextlib
 import operator
 import os
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,7 @@ from stereoline.cache import Store
 from stereoline.configuration import Step, build_steps
 from stereoline.errors import StereolineError, unknown
 from stereoline.inputs import Image, load_views, seen_from_the_right
-from stereoline.kernels.cpu.workspace import Workspace
+from stereoline.kernels.cpu.workspace import DEFAULT_THREADS, Workspace
 from stereoline.kernels.types import Bytes, Floats, Maps, Views
 from stereoline.runner import Run, StepReport
 from stereoline.stages.method import Pair
@@ -23,6 +24,10 @@ from stereoline.stages.method import Pair
 DEFAULT_CACHE_LIMIT = "10GB"
 MAX_THREADS = 1024
 MAX_DISPARITY = 1 << 20
+
+# `match` hands its buffers to the next call, unless they are large: fresh ones would cost a quarter of the time.
+_SPARE_BYTES = 256 << 20
+_spare: list[Workspace] = []
 
 _NO_MAPS = Maps(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), np.empty((0, 0), np.uint8))
 
@@ -133,7 +138,7 @@ class Matcher:
         limit = _bytes(cache_limit)
         # Without named stages there is nothing to keep: every product so far is cheaper to compute than to read.
         self._store = Store(Path(cache_dir).expanduser(), limit) if cache_dir and self._kept else None
-        self._threads = threads
+        self._threads = int(threads or DEFAULT_THREADS)
         self._idle: list[Workspace] = []
 
     def __call__(
@@ -163,7 +168,8 @@ class Matcher:
         try:
             workspace = self._idle.pop()
         except IndexError:
-            workspace = Workspace(self._threads)
+            workspace = Workspace()
+        workspace.threads = self._threads
         run = Run(self._steps, Pair(views, disparities), workspace, self._store, self._kept)
         outcome = run.finish() or _NO_MAPS, run.pair.disparities, run.reports
         self._idle.append(workspace)  # not after an error or an interrupt: workers may still be writing to it
@@ -182,7 +188,7 @@ def match(
     right_view: bool = False,
     **options: Any,
 ) -> Result:
-    """Match one rectified pair. `options` are those of `Matcher`, which is faster for many pairs.
+    """Match one rectified pair. `options` are those of `Matcher`.
 
     Example:
         >>> import skimage.data, stereoline
@@ -191,4 +197,9 @@ def match(
         >>> round(float(result.disparity[250, 370]))
         49
     """
-    return Matcher(**options)(left, right, left_mask=left_mask, right_mask=right_mask, right_view=right_view)
+    matcher = Matcher(**options)
+    with contextlib.suppress(IndexError):
+        matcher._idle.append(_spare.pop())
+    result = matcher(left, right, left_mask=left_mask, right_mask=right_mask, right_view=right_view)
+    _spare[:] = [workspace for workspace in matcher._idle if workspace.size <= _SPARE_BYTES]
+    return result

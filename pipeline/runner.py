@@ -75,8 +75,8 @@ class Run:
             files = [read_bytes(value) for _, value in method if isinstance(value, Path)]
             origin = [self._key(source) for source in step.inputs.values()]
             origin = origin or [fingerprint(*self._given.views, repr(self._given.disparities))]
-            parts = (str(FORMAT_VERSION), method.method, method.code, method.model_dump_json(), *files, *origin)
-            self._keys[step.name] = f"{method.stage}-{fingerprint(*parts)}"
+            recipe = f"{FORMAT_VERSION} {method.method} {method.code} {method.model_dump_json()}"
+            self._keys[step.name] = f"{method.stage}-{fingerprint(recipe, *files, *origin)}"
         return self._keys[step.name]
 
     def _product(self, step: Step) -> Any:

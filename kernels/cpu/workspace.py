@@ -12,6 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 from stereoline.kernels.cpu.simd import VECTOR_BYTES
 from stereoline.kernels.cpu.threads import Result, run_together
 
+DEFAULT_THREADS: int = numba.config.NUMBA_NUM_THREADS  # the usable cores, unless that variable is set
+
 
 def lane_count(dtype: DTypeLike) -> int:
     return VECTOR_BYTES // np.dtype(dtype).itemsize
@@ -27,12 +29,12 @@ def pitch_for(elements: int, dtype: DTypeLike) -> int:
 
 
 class Workspace:
-    """Serves one call at a time. `threads` defaults to the usable cores, or `NUMBA_NUM_THREADS`."""
+    """Serves one call at a time."""
 
     least_band = 48  # rows; for less, waking a thread costs more than it saves
 
-    def __init__(self, threads: int | None = None) -> None:
-        self.threads: int = threads or numba.config.NUMBA_NUM_THREADS
+    def __init__(self, threads: int = DEFAULT_THREADS) -> None:
+        self.threads = threads
         self._buffers: dict[str, NDArray[np.uint8]] = {}
 
     def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
@@ -43,6 +45,10 @@ class Workspace:
             memory = np.empty(size + VECTOR_BYTES, np.uint8)
             self._buffers[name] = memory[-memory.ctypes.data % VECTOR_BYTES :]
         return np.ndarray(shape, dtype, self._buffers[name])
+
+    @property
+    def size(self) -> int:
+        return sum(buffer.size for buffer in self._buffers.values())
 
     def together(self, *tasks: Callable[[], Result]) -> list[Result]:
         """Run the tasks side by side, unless there is just one thread."""

@@ -1,5 +1,6 @@
 """The `cost` stage: how badly each left pixel matches at each disparity."""
 
+import math
 import re
 from abc import abstractmethod
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from stereoline.stages.volumes import describe_volume, unrefined_maps
 CostProduct: TypeAlias = Callable[[type], Costs]
 
 _STORED_BAND_CELLS = 1 << 21
+_HELD_CELLS = 1 << 29
 
 
 def _window_size(window: str) -> tuple[int, int]:
@@ -115,4 +117,13 @@ class Zncc(CostMethod):
         return ConstantPenalties(0.2, 0.9)
 
     def prepare(self, pair: Pair, workspace: Workspace) -> CostProduct:
-        return zncc_costs(*pair, _window_size(self.window), workspace)
+        fused = zncc_costs(*pair, _window_size(self.window), workspace)
+
+        def product(dtype: type) -> Costs:
+            # SGM reads each cost almost three times, so a volume of bytes pays while it is small.
+            costs = fused(dtype)
+            if dtype != np.uint8 or math.prod(costs.spec.shape) > _HELD_CELLS:
+                return costs
+            return stored_costs(cost_rows(costs, range(costs.spec.height), dtype, workspace), costs.spec, dtype)
+
+        return product
