@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= $(STEREOLINE_DATA)
 
-.PHONY: demo test lint package benchmark
+.PHONY: demo test test-generic lint package benchmark
 
 demo: .venv/installed
 	$(BIN)/python run_pipeline.py --stages cost,sgm
 
 test: .venv/installed
 	$(BIN)/python -m pytest
+
+# The kernels once more, for a CPU without AVX-512, whose vectors are half as wide.
+test-generic: .venv/installed
+	NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES= $(BIN)/python -m pytest tests/kernels/cpu --ignore tests/kernels/cpu/test_simd.py
 
 # mypy checks the package under its installed name: on the three folders it would miss errors between them.
 lint: .venv/installed build/package

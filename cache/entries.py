@@ -30,6 +30,17 @@ def _open(path: Path | Any, mode: str) -> Any:
     return h5py.File(path, mode, libver=("v110", "v110"), locking=False)
 
 
+def _write_attributes(owner: Any, attributes: Mapping[str, Any]) -> None:
+    # Strings of variable length would go to HDF5's global heap. It has no checksum, and damage there hangs the reader.
+    owner.attrs.update(
+        {key: np.bytes_(value.encode()) if isinstance(value, str) else value for key, value in attributes.items()}
+    )
+
+
+def _read_attributes(owner: Any) -> dict[str, Any]:
+    return {key: value.decode() if isinstance(value, bytes) else value for key, value in owner.attrs.items()}
+
+
 def read_entry(path: Path, names: Iterable[str]) -> Stored | None:
     """Those arrays, and the attributes; None if the entry is missing or damaged."""
     try:
@@ -38,9 +49,10 @@ def read_entry(path: Path, names: Iterable[str]) -> Stored | None:
                 return None
             arrays = {name: file[name][...] for name in names}
             intact = all(
-                xxhash.xxh3_64_hexdigest(array) == file[name].attrs["xxh3_64"] for name, array in arrays.items()
+                xxhash.xxh3_64_hexdigest(array) == file[name].attrs["xxh3_64"].decode()
+                for name, array in arrays.items()
             )
-            return Stored(arrays, dict(file.attrs)) if intact else None
+            return Stored(arrays, _read_attributes(file)) if intact else None
     except _FAULTS:
         return None
 
@@ -72,7 +84,7 @@ class Writer:
                 action()
 
     def describe(self, **attributes: Any) -> None:
-        self._attempt(lambda: self._file.attrs.update(attributes))
+        self._attempt(lambda: _write_attributes(self._file, attributes))
 
     def begin(
         self, name: str, shape: tuple[int, ...], dtype: DTypeLike, axes: Sequence[str]
@@ -100,7 +112,7 @@ class Writer:
 
     def _publish(self) -> None:
         for name, checksum in self._checksums.items():
-            self._file[name].attrs["xxh3_64"] = checksum.hexdigest()
+            _write_attributes(self._file[name], {"xxh3_64": checksum.hexdigest()})
         self._file.close()
         self._partial.replace(self.path)
         self.kept = True

@@ -61,12 +61,12 @@ class Store:
         return sorted(found, key=lambda entry: entry.last_used)
 
     def make_room(self, size: int, pinned: Collection[str] = ()) -> None:
-        """Evict the least recently used entries, but no pinned one, until `size` more bytes fit."""
+        """Evict the least recently used entries, but no pinned or unfinished one, until `size` more bytes fit."""
         entries = self.entries()
         excess = sum(entry.size for entry in entries) + size - self.limit
         for entry in entries:
             abandoned = entry.is_partial and time.time() - entry.last_used > _ABANDONED_SECONDS
-            if abandoned or (excess > 0 and (entry.is_partial or entry.key not in pinned)):
+            if abandoned or (excess > 0 and not entry.is_partial and entry.key not in pinned):
                 with contextlib.suppress(OSError):
                     entry.path.unlink()
                 excess -= entry.size

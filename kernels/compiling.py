@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import os
 import pickle
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +12,8 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 import xxhash
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,6 +21,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing, so they need no reference counts. No fastmath: results must not depend on the schedule.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINE = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+
+# A child forked while another thread compiles would wait for this lock for ever.
+if hasattr(os, "register_at_fork"):
+    _lock = global_compiler_lock
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 @functools.cache
@@ -38,11 +45,13 @@ class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         users_choice = numba.config.CACHE_DIR
         root = Path(users_choice or platformdirs.user_cache_path("stereoline"))
-        numba.config.CACHE_DIR = str(root / "kernels" / source_hash(Path(__file__).parent))
+        folder = numba.config.CACHE_DIR = str(root / "kernels" / source_hash(Path(__file__).parent))
         try:
             super().__init__(function)
         finally:
             numba.config.CACHE_DIR = users_choice
+        if not Path(self.cache_path).is_relative_to(folder):
+            raise RuntimeError("Numba fell back to a folder that would outlive a change to the sources")
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import all that it can compile, SciPy's BLAS included: 0.3 s, and no kernel calls into it.
@@ -52,8 +61,10 @@ class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
             compiled = None
             with contextlib.suppress(OSError):
                 self.flush()
-        if compiled is None:
+        # Numba writes its index before the code, so after a failed write it can name another signature's file.
+        if compiled is None or compiled.signature.args != tuple(signature):
             _announce_compiling()
+            return None
         return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -64,10 +75,18 @@ class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce_compiling()
+
+
 def kernel(function: Function) -> Function:
     """Compile an entry point that Python calls. It releases the GIL, and is kept on disk."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = _MachineCodeCache(function)
+    try:
+        dispatcher._cache = _MachineCodeCache(function)
+    except RuntimeError:  # the folder cannot be written
+        dispatcher._cache = _NoCache()
     return cast(Function, dispatcher)
 
 

@@ -55,9 +55,9 @@ class CostUnits(NamedTuple):
             return np.asarray(exact * np.float32(self.byte_scale) + np.float32(0.5)).astype(np.uint8)
         return exact
 
-    def byte_limit(self) -> int:
-        """The largest quantised penalty: a path's cost, and the messages of two paths, must each fit a byte."""
-        return min(255 - int(self.quantised(self.largest, np.uint8)), 255 // 2)
+    def byte_limit(self) -> float:
+        """The largest penalty for bytes: a path's cost, and the messages of two paths, must each fit a byte."""
+        return min(255 - int(self.quantised(self.largest, np.uint8)), 255 // 2) / self.byte_scale
 
 
 class CostSpec(NamedTuple):

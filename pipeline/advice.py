@@ -9,14 +9,16 @@ _CROWDED_ENDS = 0.015
 _MOSTLY_UNMATCHED = 0.45
 
 
-def notes_on(maps: Maps, disparities: range) -> tuple[str, ...]:
+def notes_on(maps: Maps, disparities: range, is_given: bool) -> tuple[str, ...]:
     disparity, status = maps.disparity[::4], maps.status[::4]  # a sample is enough
     at_end, mismatched, no_data = (
         int(np.count_nonzero(status & int(flag))) for flag in (Status.RANGE_END, Status.MISMATCHED, Status.NO_DATA)
     )
     pixels, searched = max(status.size - no_data, 1), f"{disparities[0]}:{disparities[-1]}"
     notes = []
-    if at_end > _CROWDED_ENDS * pixels:
+    if not is_given and disparities[0] < 0 and disparities[-1] <= 0:
+        notes.append("all disparities are negative; the left and right images may be swapped")
+    if is_given and at_end > _CROWDED_ENDS * pixels:
         at_top = np.count_nonzero(disparity[status == Status.RANGE_END] > (disparities[0] + disparities[-1]) / 2)
         notes.append(
             f"{at_end / pixels:.1%} of the pixels lie on an end of the disparity range {searched}, mostly the "

@@ -44,7 +44,9 @@ def _read(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise StereolineError(f"{str(path)!r} is not valid TOML: {error}; correct that line") from None
     if (version := settings.pop("format", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise StereolineError(f"{str(path)!r} has format {version!r}, and this version reads {FORMAT_VERSION}; upgrade")
+        raise StereolineError(
+            f"{str(path)!r} has format {version!r}, not {FORMAT_VERSION}; correct that line, or upgrade"
+        )
     return settings
 
 
@@ -73,9 +75,14 @@ def _method(step: str, parameters: dict[str, Any]) -> Method:
     if name not in METHODS[stage]:
         raise unknown(f"{stage} method", name, METHODS[stage])
     kind = METHODS[stage][name]
-    for key in parameters:
+    for key, value in parameters.items():
+        owners = [other for other, kinds in METHODS.items() if any(key in each.model_fields for each in kinds.values())]
+        if owners and stage not in owners:
+            raise StereolineError(f"unknown key '{step}.{key}': did you mean '{owners[0]}.{key}'?")
         if key not in kind.model_fields:
             raise unknown("key", f"{step}.{key}", (f"{step}.{known}" for known in ("method", *kind.model_fields)))
+        if isinstance(value, bool) and kind.model_fields[key].annotation is not bool:
+            raise StereolineError(f"{step}.{key} cannot be {value}: it is no switch; give it a value")
     try:
         return kind(**parameters)
     except ValidationError as error:
@@ -92,7 +99,8 @@ def _step_names(names: object) -> list[str]:
         or names[:1] != ["rectify"]
     ):
         raise StereolineError(
-            f'steps cannot be {names!r}: list each name once, as in ["rectify", "cost", "penalty", "sgm"]'
+            f"steps cannot be {names!r}: list each name once, rectify first, as in "
+            '["rectify", "cost", "penalty", "sgm"]'
         )
     return names
 
@@ -109,7 +117,7 @@ def build_steps(preset: str | None, config: Path | None, settings: Mapping[str, 
         if step in parameters:
             parameters[step][parameter] = value
         elif not step:
-            raise StereolineError(f"unknown key {key!r}: name its stage too, as in penalty.p2")
+            raise StereolineError(f"unknown key {key!r}: give STAGE.KEY, as in penalty.p2 or cost.method")
         elif key in changes:  # else the preset's, for a step that was left out
             raise unknown("stage", step, parameters)
 

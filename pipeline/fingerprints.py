@@ -14,11 +14,22 @@ _IMPORT = re.compile(
 )
 
 
+def _source_file(name: str) -> Path | None:
+    """Found without importing anything, since a stage may put off an import that is slow."""
+    if path := getattr(sys.modules.get(name), "__file__", None):
+        return Path(path)
+    parent, _, member = name.rpartition(".")
+    package = _source_file(parent) if parent else None
+    if not package or package.name != "__init__.py":
+        return None
+    return next(filter(Path.is_file, (package.with_name(f"{member}.py"), package.parent / member / package.name)), None)
+
+
 @functools.cache
 def _read_module(name: str) -> tuple[bytes, set[str]]:
-    """A loaded module's source, and the dotted names that it imports from this package."""
-    path = getattr(sys.modules.get(name), "__file__", None)
-    source = Path(path).read_bytes() if path else b""
+    """A module's source, and the dotted names that it imports from this package. Nothing, if it is no module."""
+    path = _source_file(name)
+    source = path.read_bytes() if path else b""
     imported = set()
     for origin, members, whole in _IMPORT.findall(source):
         imported |= {origin or whole, *(origin + b"." + member for member in re.findall(rb"\w+", members))}
@@ -30,7 +41,7 @@ def code_fingerprint(module: str) -> str:
     reached, pending = set(), {module}
     while pending:
         reached |= pending
-        pending = {name for current in pending for name in _read_module(current)[1] if name in sys.modules} - reached
+        pending = {name for current in pending for name in _read_module(current)[1]} - reached
     return fingerprint(*(_read_module(name)[0] for name in sorted(reached)))
 
 

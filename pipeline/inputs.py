@@ -58,7 +58,7 @@ def _view(pixels: Array, mask: Image | None, side: str, dtype: type) -> tuple[Ar
     grey = grey_of(grey) if grey.ndim == 3 else np.require(grey, requirements=["C", "A", "W"])
     missing = ~np.isfinite(grey) if dtype is np.float32 else np.zeros(grey.shape, bool)
     if isinstance(pixels, np.ma.MaskedArray):
-        missing |= _any_channel(np.ma.getmaskarray(pixels))
+        missing |= ~_any_channel(~np.ma.getmaskarray(pixels))
     if mask is not None:
         keep = _pixels(mask, f"{side} mask")
         if keep.shape[:2] != grey.shape:

@@ -23,7 +23,6 @@ from stereoline.stages.method import Pair
 
 DEFAULT_CACHE_LIMIT = "10GB"
 MAX_THREADS = 1024
-MAX_DISPARITY = 1 << 20
 
 # `match` hands its buffers to the next call, unless they are large: fresh ones would cost a quarter of the time.
 _SPARE_BYTES = 256 << 20
@@ -37,7 +36,8 @@ class Result:
     """The maps of the left view, each H x W; empty if the stages that were named make no disparity.
 
     Attributes:
-        disparity: float32 pixels, with x_right = x_left - d. NaN only where the input has no data.
+        disparity: float32 pixels, with x_right = x_left - d. NaN only where the input has no data, unless
+            `refine.fill` is off.
         confidence: float32 from 0 to 1; 0 where the disparity was filled in.
         status: uint8 flags of `Status`; 0 is a plain measurement.
         disparity_range: the range that was searched, both ends included.
@@ -66,10 +66,6 @@ def _checked_range(ends: Sequence[int] | None) -> range:
         ) from None
     if first > last:
         raise StereolineError(f"the disparity range {first}:{last} is empty; give the smaller end first")
-    if first > MAX_DISPARITY or last < -MAX_DISPARITY:
-        raise StereolineError(
-            f"the disparity range {first}:{last} lies beyond 2^20 pixels; give one that fits the images"
-        )
     return range(first, last + 1)
 
 
@@ -82,7 +78,7 @@ def _selected(steps: list[Step], stages: str | Sequence[str]) -> set[str]:
     return {step.name for step in steps if step.name in names or step.method.stage in names}
 
 
-def _bytes(limit: int | str) -> int:
+def cache_bytes(limit: int | str) -> int:
     try:
         return int(TypeAdapter(ByteSize).validate_python(limit))
     except ValidationError:
@@ -135,9 +131,9 @@ class Matcher:
         self._steps = build_steps(preset, None if config is None else Path(config), settings or {})
         self._range = _checked_range(disparity_range)
         self._kept = set() if stages is None else _selected(self._steps, stages)
-        limit = _bytes(cache_limit)
+        limit = cache_bytes(cache_limit)
         # Without named stages there is nothing to keep: every product so far is cheaper to compute than to read.
-        self._store = Store(Path(cache_dir).expanduser(), limit) if cache_dir and self._kept else None
+        self._store = Store(Path(os.path.expanduser(cache_dir)), limit) if cache_dir and self._kept else None
         self._threads = int(threads or DEFAULT_THREADS)
         self._idle: list[Workspace] = []
 
@@ -158,19 +154,26 @@ class Matcher:
             right_view: whether to compute the right view's map too, which doubles the time.
         """
         views = load_views(left, right, left_mask, right_mask)
-        maps, searched, steps = self._run(views, self._range)
-        right_disparity = (
-            self._run(seen_from_the_right(views), searched)[0].disparity[:, ::-1].copy() if right_view else None
+        maps, searched, steps = self._run(views, self._range, self._store)
+        right_disparity = None
+        if right_view:  # not cached, so that its entries cannot evict the left view's
+            mirrored, _, _ = self._run(seen_from_the_right(views), searched, None)
+            right_disparity = mirrored.disparity[:, ::-1].copy()
+        return Result(
+            *maps,
+            (searched[0], searched[-1]),
+            right_disparity,
+            steps,
+            notes_on(maps, searched, is_given=bool(self._range)),
         )
-        return Result(*maps, (searched[0], searched[-1]), right_disparity, steps, notes_on(maps, searched))
 
-    def _run(self, views: Views, disparities: range) -> tuple[Maps, range, tuple[StepReport, ...]]:
+    def _run(self, views: Views, disparities: range, store: Store | None) -> tuple[Maps, range, tuple[StepReport, ...]]:
         try:
             workspace = self._idle.pop()
         except IndexError:
             workspace = Workspace()
         workspace.threads = self._threads
-        run = Run(self._steps, Pair(views, disparities), workspace, self._store, self._kept)
+        run = Run(self._steps, Pair(views, disparities), workspace, store, self._kept)
         outcome = run.finish() or _NO_MAPS, run.pair.disparities, run.reports
         self._idle.append(workspace)  # not after an error or an interrupt: workers may still be writing to it
         return outcome

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from stereoline.cache import FORMAT_VERSION, Store
 from stereoline.configuration import Step
 from stereoline.data.images import read_bytes
-from stereoline.errors import StereolineError
+from stereoline.errors import cache_too_small
 from stereoline.fingerprints import fingerprint
 from stereoline.kernels.cpu.workspace import Workspace
 from stereoline.kernels.types import Maps
@@ -64,10 +64,7 @@ class Run:
     def _refuse_if_too_large(self, store: Store) -> None:
         size = sum(self._entry_size(step, self.pair) for step in self._kept)
         if size > store.limit:
-            raise StereolineError(
-                f"these stages need {size / 1e6:,.1f} MB of cache, and its limit is {store.limit / 1e6:,.1f} MB; "
-                "raise the cache limit, or name fewer stages"
-            )
+            raise cache_too_small(size, store.limit)
 
     def _key(self, step: Step) -> str:
         if step.name not in self._keys:
@@ -78,6 +75,9 @@ class Run:
             recipe = f"{FORMAT_VERSION} {method.method} {method.code} {method.model_dump_json()}"
             self._keys[step.name] = f"{method.stage}-{fingerprint(recipe, *files, *origin)}"
         return self._keys[step.name]
+
+    def _origin(self, step: Step) -> dict[str, Any]:
+        return {"key": self._key(step), "method": step.method.method, "parameters": step.method.model_dump(mode="json")}
 
     def _product(self, step: Step) -> Any:
         if step.name not in self._products:
@@ -96,20 +96,24 @@ class Run:
 
     def _compute(self, step: Step, pair: Pair) -> Any:
         method, store = step.method, self._store
-        job = Job(pair, self._workspace, {stage: self._product(step.inputs[stage]) for stage in method.needs})
+        # A product may live in its step's buffers, which a second step of that stage must not overwrite.
+        workspace = self._workspace.scoped(step.name.removesuffix(method.stage))
+        job = Job(pair, workspace, {stage: self._product(step.inputs[stage]) for stage in method.needs})
         started = time.perf_counter()
         if not store or step not in self._kept:
             product, path = method.run(job, None), None
         else:
-            store.make_room(self._entry_size(step, pair), pinned=[self._key(kept) for kept in self._kept])
+            pinned = [self._key(kept) for kept in self._kept]
+            store.make_room(self._entry_size(step, pair), pinned)
             attributes = {
                 "stage": method.stage,
                 "method": method.method,
                 "parameters": method.model_dump_json(),
-                "inputs": json.dumps({stage: self._key(source) for stage, source in step.inputs.items()}),
+                "inputs": json.dumps({stage: self._origin(source) for stage, source in step.inputs.items()}),
             }
             with store.write(self._key(step), attributes) as entry:
                 product = method.run(job, entry)
+            store.make_room(0, pinned)  # other runs may have written meanwhile
             path = entry.path if entry.kept else None
         self._report(step, started, False, path)
         return product

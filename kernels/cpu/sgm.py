@@ -43,6 +43,15 @@ def _begin_sweeps(
     return sweeps
 
 
+def _totals_fit_bytes(spec: CostSpec, penalties: Penalties, paths: int) -> bool:
+    """Raises if not even the paths do."""
+    penalty = largest_penalty(penalties)
+    if not penalty <= spec.units.byte_limit():
+        raise ValueError(f"a penalty of {penalty:g} would overflow bytes, which hold up to {spec.units.byte_limit():g}")
+    largest_path = int(spec.units.quantised([spec.units.largest, penalty], np.uint8).sum())
+    return paths * largest_path < 255 and len(spec.disparities) <= 256
+
+
 def semi_global_match(
     costs: Costs,
     penalties: Penalties,
@@ -54,16 +63,15 @@ def semi_global_match(
 ) -> Winners:
     """The winners of the sum of 4 or 8 paths, valid until the next call. `dtype` is uint8 or float32.
 
-    `take_totals` is given that sum too, in bands of rows x W x D. Byte penalties must not pass the `byte_limit`.
+    `take_totals` is given that sum too, in bands of rows x W x D.
     """
     spec, side, threads = costs.spec, lane_count(dtype), workspace.threads
     labels, totals = len(spec.disparities), total_type(dtype)
+    is_narrow = dtype == np.uint8 and _totals_fit_bytes(spec, penalties, paths)
     tiling = tiling or choose_tiling(spec, paths, dtype, threads, take_totals is not None)
     prices = prices_by_axis(penalties, paths // 2, spec, dtype, workspace)
     horizontal, *others = _begin_sweeps(costs, prices, tiling, dtype, workspace)
 
-    largest_path = np.add(*spec.units.quantised([spec.units.largest, largest_penalty(penalties)], dtype), dtype=float)
-    is_narrow = bool(dtype == np.uint8 and paths * largest_path < 255 and labels <= 256)
     band_rows = tiling.band * side
     row_pitch = pitch_for((vector_count(spec.width, dtype) + 1) * labels * side, dtype)
     messages = workspace.array("layers", (len(others), band_rows, row_pitch), dtype)

@@ -1,9 +1,10 @@
 """What a run of CPU kernels needs besides its arguments: threads, and buffers that outlive a call."""
 
+import copy
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numba
 import numpy as np
@@ -35,11 +36,18 @@ class Workspace:
 
     def __init__(self, threads: int = DEFAULT_THREADS) -> None:
         self.threads = threads
+        self._prefix = ""
         self._buffers: dict[str, NDArray[np.uint8]] = {}
+
+    def scoped(self, prefix: str) -> Self:
+        """The same workspace, with buffer names of its own for each prefix."""
+        view = copy.copy(self)
+        view._prefix = prefix
+        return view
 
     def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
         """An uninitialised, aligned array, valid until `name` is asked for again. Fresh pages each cost a fault."""
-        size = math.prod(shape) * np.dtype(dtype).itemsize
+        name, size = self._prefix + name, math.prod(shape) * np.dtype(dtype).itemsize
         if name not in self._buffers or self._buffers[name].size < size:
             self._buffers.pop(name, None)
             memory = np.empty(size + VECTOR_BYTES, np.uint8)

@@ -1,8 +1,11 @@
 """`stereoline cache`: list or clear the cached stages."""
 
+import json
+import os
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -20,12 +23,20 @@ def _summary(entries: Sequence[Entry], store: Store) -> str:
     )
 
 
+def _settings(attributes: dict[str, Any]) -> str:
+    """The entry's own parameters, then those of its inputs."""
+    inputs = json.loads(attributes.get("inputs", "{}"))
+    tables = {"": json.loads(attributes.get("parameters", "{}"))}
+    tables |= {f"{stage}.": source["parameters"] for stage, source in inputs.items()}
+    return " ".join(f"{prefix}{key}={value}" for prefix, table in tables.items() for key, value in table.items())
+
+
 def _row(entry: Entry, store: Store) -> list[str]:
     attributes = None if entry.is_partial else store.attributes(entry.key)
     if attributes is None:
         what = ["unfinished" if entry.is_partial else "unreadable", ""]
     else:
-        what = [str(attributes.get("method", "")), str(attributes.get("parameters", ""))]
+        what = [str(attributes.get("method", "")), _settings(attributes)]
     return [
         entry.path.name,
         *what,
@@ -40,7 +51,7 @@ def cache(
     cache_dir: options.CacheDir = options.DEFAULT_CACHE_DIR,
 ) -> None:
     """List the cached stages, least recently used first, or delete them. No other file is touched."""
-    store = Store(cache_dir.expanduser())
+    store = Store(Path(os.path.expanduser(cache_dir)))
     if action == "clear":
         return typer.echo(f"deleted {_summary(store.clear(), store)}")
     if entries := store.entries():

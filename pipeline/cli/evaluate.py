@@ -13,23 +13,32 @@ from stereoline.cli.tables import print_table
 from stereoline.data.datasets import Scene, find_scenes
 from stereoline.data.files import check_targets, write_files
 from stereoline.data.maps import read_disparity
-from stereoline.errors import StereolineError
+from stereoline.errors import StereolineError, cache_too_small
 from stereoline.evaluation.report import evaluate
 from stereoline.evaluation.scoring import COVERAGE, MEAN_ERROR, RULES
 from stereoline.evaluation.submissions import find_maps
 from stereoline.kernels.types import Floats
-from stereoline.matcher import DEFAULT_CACHE_LIMIT, Matcher
+from stereoline.matcher import DEFAULT_CACHE_LIMIT, Matcher, Result, cache_bytes
 
 app = options.new_app()
+
+
+def _refuse_if_cache_too_small(first: Result, pairs: int, limit: int) -> None:
+    """Cycling through a smaller cache would never hit."""
+    size = pairs * sum(step.entry.stat().st_size for step in first.steps if step.entry and step.entry.exists())
+    if size > limit:
+        raise cache_too_small(size, limit)
 
 
 def _matched(scenes: Sequence[Scene], given: tuple[int, int] | None, **choices: Any) -> Iterator[Floats]:
     matcher_for = functools.lru_cache(1)(lambda ends: Matcher(disparity_range=ends, **choices))
     for scene in scenes:
-        disparity = matcher_for(given or scene.disparity_range)(scene.left, scene.right).disparity
-        if not disparity.size:
+        result = matcher_for(given or scene.disparity_range)(scene.left, scene.right)
+        if not result.disparity.size:
             raise StereolineError("these stages make no disparity to score; add cost, sgm or refine")
-        yield disparity
+        if scene is scenes[0]:
+            _refuse_if_cache_too_small(result, len(scenes), cache_bytes(choices["cache_limit"]))
+        yield result.disparity
 
 
 def _print_report(report: dict[str, Any], per_scene: bool) -> None:
@@ -101,7 +110,7 @@ def score_datasets(
             threads=threads,
         )
     console = Console(stderr=True)
-    progress = track(scenes, "Scoring", console=console, transient=True, disable=not console.is_terminal)
+    progress = track(scenes, "Scoring", console=console, transient=True) if console.is_terminal else scenes
     report = evaluate(zip(progress, disparities, strict=True), dataset)
     if prints_json:
         return typer.echo(json.dumps(report, indent=2))

@@ -1,5 +1,6 @@
 """`stereoline LEFT RIGHT`: match one pair."""
 
+import difflib
 from pathlib import Path
 from typing import Annotated
 
@@ -70,6 +71,8 @@ def match(
     """Compute the disparity of a rectified pair. Without one, match and score scikit-image's Motorcycle pair."""
     if version:
         return typer.echo(f"stereoline {__version__}")
+    if left and not left.exists() and (meant := difflib.get_close_matches(str(left), ["eval", "cache"])):
+        raise StereolineError(f"no file {str(left)!r}; to run a command, start with 'stereoline {meant[0]}'")
     if left and not right:
         raise StereolineError(
             f"{str(left)!r} alone is no pair; give a left and a right image, or the command eval or cache"
@@ -95,7 +98,7 @@ def match(
         *pair, truth = stereo_motorcycle()
     result = matcher(*pair, left_mask=left_mask, right_mask=right_mask, right_view=RIGHT_DISPARITY in files)
     if not result.disparity.size and (output or write):
-        raise StereolineError(f"the stages {stages} make no disparity to write; add cost, sgm or refine, or drop -o")
+        raise StereolineError("these stages make no disparity to write; add cost, sgm or refine, or drop -o")
     if result.disparity.size:
         write_files({path: encode(result, product, path) for product, path in files.items()})
     _print_steps(result)

@@ -31,7 +31,10 @@ CacheDir = Annotated[
     Path, typer.Option(metavar="FOLDER", envvar="STEREOLINE_CACHE_DIR", help="Where stages are cached.")
 ]
 CacheLimit = Annotated[
-    str, typer.Option(metavar="SIZE", envvar="STEREOLINE_CACHE_LIMIT", help="Beyond it, the least used entries go.")
+    str,
+    typer.Option(
+        metavar="SIZE", envvar="STEREOLINE_CACHE_LIMIT", help="Beyond it, the least recently used entries go."
+    ),
 ]
 Device = Annotated[str, typer.Option(metavar="auto|cpu", help="Where the kernels run.")]
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Threads for one pair.", show_default="all cores")]

@@ -26,6 +26,8 @@ PRODUCTS = (*_MAPS, *_PICTURES)
 
 def plan_outputs(output: str, write: str | None, format_: str | None) -> dict[str, Path]:
     """The file for each product."""
+    if output == "-":
+        raise StereolineError("maps cannot be written to standard output; give -o a file or a folder")
     path = Path(output)
     if path.suffix and not output.endswith(("/", os.sep)) and not path.is_dir():
         if format_name(path) not in FORMATS:
@@ -39,7 +41,7 @@ def plan_outputs(output: str, write: str | None, format_: str | None) -> dict[st
     suffix = format_ or "pfm"
     map_format(suffix)
     products = (write or "disparity,preview").replace(",", " ").split()
-    for product in products:
+    for product in products or [""]:
         if product not in PRODUCTS:
             raise unknown("product", product, PRODUCTS)
     return {product: path / f"{product}.{suffix if product in _MAPS else 'png'}" for product in products}

@@ -1,6 +1,5 @@
 """Finding the pairs of public datasets, and their truth, in the folders as they are distributed."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stereoline.data.files import walk
 from stereoline.data.images import read_bytes, read_image
 from stereoline.data.maps import read_disparity
 from stereoline.errors import StereolineError
@@ -134,6 +134,8 @@ def _classic_truth(folder: Path, layout: _ClassicLayout) -> Truth:
         return _within((stored / layout.scale(folder, stored.shape[1])).astype(np.float32), stored > 0)
 
     disparity = read(layout.truth)
+    if (folder / "all.png").is_file():  # the second evaluation leaves some scenes' borders out
+        disparity = _within(disparity, _one_channel(folder / "all.png") == 255)
     if (folder / layout.mask).is_file() or not (folder / layout.right_truth).is_file():
         return _with_mask(disparity, folder / layout.mask)
     match = np.rint(np.arange(disparity.shape[1]) - np.nan_to_num(disparity)).astype(int)
@@ -167,15 +169,8 @@ def _scene_flow(folder: Path) -> Iterator[Scene]:
 
 def find_scenes(root: Path) -> list[Scene]:
     """Every pair with truth at or below `root`, in the order of their paths."""
-    if not root.is_dir():
-        raise StereolineError(f"{str(root)!r} is not a folder; give the folder of a dataset")
-    scenes: list[Scene] = []
-    visited = set()
-    for folder, children, _ in os.walk(os.path.normpath(root.absolute()), followlinks=True):
-        visited.add(Path(folder).resolve())
-        children[:] = sorted(child for child in children if Path(folder, child).resolve() not in visited)
-        for layout in (_kitti, _middlebury_2014_or_eth3d, _middlebury_classic, _scene_flow):
-            scenes += layout(Path(folder))
+    layouts = (_kitti, _middlebury_2014_or_eth3d, _middlebury_classic, _scene_flow)
+    scenes = [scene for folder, _ in walk(root) for layout in layouts for scene in layout(folder)]
     if not scenes:
         raise StereolineError(
             f"no pairs with truth in {str(root)!r}; give a KITTI, Middlebury, ETH3D or Scene Flow folder as distributed"

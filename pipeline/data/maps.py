@@ -67,6 +67,13 @@ def _encode_tiff(values: Floats) -> bytes:
     return buffer.getvalue()
 
 
+def _read_tiff(path: Path) -> Array:
+    stored = read_image(path)
+    if stored.dtype.kind != "f":
+        raise ValueError("it holds integers, so its scale is unknown")
+    return stored
+
+
 def _encode_npy(values: Floats) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, values)
@@ -81,8 +88,8 @@ class MapFormat(NamedTuple):
 FORMATS = {
     "pfm": MapFormat(_encode_pfm, _read_pfm),
     "png": MapFormat(_encode_kitti_png, _read_kitti_png),
-    "tif": MapFormat(_encode_tiff, read_image),
-    "tiff": MapFormat(_encode_tiff, read_image),
+    "tif": MapFormat(_encode_tiff, _read_tiff),
+    "tiff": MapFormat(_encode_tiff, _read_tiff),
     "npy": MapFormat(_encode_npy, lambda path: np.load(io.BytesIO(read_bytes(path)))),
 }
 
@@ -107,6 +114,8 @@ def read_disparity(path: str | Path) -> Floats:
     except StereolineError:
         raise
     except (ValueError, EOFError) as error:
-        raise StereolineError(f"{str(path)!r} is not a whole disparity map ({error}); write it again") from None
+        raise StereolineError(
+            f"{str(path)!r} is not a usable disparity map ({error}); write it again, as PFM if in doubt"
+        ) from None
     values[np.isinf(values)] = np.nan
     return values

@@ -44,7 +44,7 @@ RULES = {
     ),
     datasets.MIDDLEBURY_CLASSIC: Rule("bad-n: off by over n px; mean of scenes; gaps filled", _bad(0.5, 1, 2)),
     datasets.MIDDLEBURY_2014: Rule(
-        "bad-n: off by over n px at the images' size; mean of scenes, five at half weight; gaps filled",
+        "bad-n: off by over n px at the images' size; mean of scenes, MiddEval3's half weights; gaps filled",
         _bad(0.5, 1, 2, 4),
         half_weight=frozenset({"PianoL", "Playroom", "Playtable", "Shelves", "Vintage"}),
     ),

@@ -1,21 +1,31 @@
 """Finding each scene's map in a folder of results, whichever benchmark's layout it has."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stereoline.data.datasets import Scene
+from stereoline.data.files import walk
 from stereoline.data.maps import FORMATS, format_name
 from stereoline.errors import StereolineError
 
-_TRUTH_FOLDERS = ("disp_noc", "disp_occ", "disp_refl", "obj_map")
+_KITTI_FOLDERS = ("image_", "colored_", "disp_noc", "disp_occ", "disp_refl", "obj_map", "flow_", "viz_")
 
 
-def _scene_named_by(file: Path) -> Path | None:
+def _scene_named_by(file: Path) -> Path:
     """`Scene.pfm` names a scene, and so do `Scene/disp0NAME.pfm` and `Scene/disparity.pfm`."""
-    if file.stem in ("disp0GT", "disp0") or file.parent.name.startswith((*_TRUTH_FOLDERS, "image_", "colored_")):
-        return None
     return file.parent if file.stem.startswith("disp0") or file.stem == "disparity" else file.with_suffix("")
+
+
+def _candidates(root: Path, scenes: Sequence[Scene]) -> Iterator[Path]:
+    """Results may lie inside the dataset. Its own images and truth are none, unless `root` is their very folder."""
+    homes = {scene.path for scene in scenes} | {scene.path.parent for scene in scenes}
+    for index, (folder, names) in enumerate(walk(root)):
+        if index and folder.parent in homes and folder.name.startswith(_KITTI_FOLDERS):
+            continue
+        for file in (folder / name for name in names):
+            if format_name(file) in FORMATS and not (folder in homes and file.stem in ("disp0GT", "disp0")):
+                yield file
 
 
 def _shared_ending(one: Path, other: Path) -> int:
@@ -25,12 +35,10 @@ def _shared_ending(one: Path, other: Path) -> int:
 
 def find_maps(folder: Path, scenes: Sequence[Scene]) -> list[Path]:
     """For each scene the file of its name; of several, the one whose folders are named most like the scene's."""
-    if not folder.is_dir():
-        raise StereolineError(f"{str(folder)!r} is not a folder; give the folder that holds the maps")
     by_name = defaultdict(list)
-    for file in sorted(folder.absolute().rglob("*")):
-        if format_name(file) in FORMATS and (named := _scene_named_by(file)):
-            by_name[named.name].append((named, file))
+    for file in _candidates(folder, scenes):
+        named = _scene_named_by(file)
+        by_name[named.name].append((named, file))
     owners: dict[Path, Scene] = {}
     for scene in scenes:
         fits = {file: _shared_ending(named, scene.path) for named, file in by_name[scene.path.name]}

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Annotated, ClassVar, TypeAlias
 
 import numpy as np
-from pydantic import AfterValidator
+from pydantic import BeforeValidator
 
 from stereoline.cache import Stored, Writer
 from stereoline.kernels.cpu.census import census_costs, census_offsets
@@ -32,13 +32,13 @@ def _window_size(window: str) -> tuple[int, int]:
     return width, height
 
 
-def _check_window(window: str) -> str:
-    if not re.fullmatch(r"([13579]|11)x([13579]|11)", window) or min(_window_size(window)) < 3:
+def _check_window(window: object) -> object:
+    if not re.fullmatch(r"([3579]|11)x([3579]|11)", str(window)):
         raise ValueError("a window is WIDTHxHEIGHT, each odd and from 3 to 11, as in 9x7")
     return window
 
 
-Window = Annotated[str, AfterValidator(_check_window)]
+Window = Annotated[str, BeforeValidator(_check_window)]
 
 
 class CostMethod(Method):

@@ -29,7 +29,7 @@ class HandSetPenalties(Method):
         cost = earlier.get("cost")
         if not isinstance(cost, CostMethod):
             raise StereolineError("a penalty is in the units of a cost; put a cost step before it")
-        limit = cost.units().byte_limit() / cost.units().byte_scale
+        limit = cost.units().byte_limit()
         p1, p2 = (
             min(usual * times, limit) for usual, times in zip(cost.usual_penalties(), self.times_usual, strict=True)
         )

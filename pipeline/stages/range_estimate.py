@@ -1,5 +1,6 @@
 """Finding the disparity range, by matching a small copy of the pair over half its width either way."""
 
+import logging
 import math
 
 import numpy as np
@@ -24,7 +25,8 @@ _FAR_MARGIN, _NEAR_MARGIN = 0.1, 0.2  # shares of the span; thin, near things ar
 
 def _reliable_disparities(views: Views, rows: int, columns: int, workspace: Workspace) -> Floats:
     left, right, *voids = (box_sums(view, rows, columns) for view in views)
-    small = Views(left, right, *((void > 0) * np.uint8(255) for void in voids))
+    # Holes hold their nearest data, so a box with any data at all is worth matching.
+    small = Views(left, right, *((void == 255 * rows * columns) * np.uint8(255) for void in voids))
     reach = min(left.shape[1] // 2, _MOST_REACH)
     disparities = range(-reach, reach + 1)
     costs = census_costs(small, disparities, _OFFSETS, True, workspace)
@@ -39,12 +41,16 @@ def estimate_range(views: Views, workspace: Workspace) -> range:
     rows = min(max(columns, math.ceil(height / _SMALL_HEIGHT)), height)
     found = _reliable_disparities(views, rows, columns, workspace)
     if not found.size:
-        return range(min(width // 4, _MOST_REACH) + 1)
+        last = min(width // 4, _MOST_REACH)
+        logging.getLogger("stereoline").warning(
+            "No matches to estimate the disparity range from; searching 0:%d.", last
+        )
+        return range(last + 1)
     has_negative = np.mean(found < -_NEAR_ZERO) >= _RARE_SIGN
     has_positive = np.mean(found > _NEAR_ZERO) >= _RARE_SIGN or not has_negative
     floor, ceiling = -math.inf if has_negative else 0, math.inf if has_positive else 0
     low, high = np.quantile(found.clip(floor, ceiling), [_STRAYS, 1 - _STRAYS]) * columns
     low_margin, high_margin = (_FAR_MARGIN, _NEAR_MARGIN) if has_positive else (_NEAR_MARGIN, _FAR_MARGIN)
-    first = max(low - low_margin * (high - low) - columns - 1, floor)
-    last = min(high + high_margin * (high - low) + columns + 1, ceiling)
-    return range(math.floor(first), math.ceil(last) + 1)
+    start = max(low - low_margin * (high - low) - columns - 1, floor)
+    end = min(high + high_margin * (high - low) + columns + 1, ceiling)
+    return range(math.floor(start), math.ceil(end) + 1)

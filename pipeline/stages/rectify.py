@@ -9,6 +9,8 @@ from stereoline.stages.range_estimate import estimate_range
 MAX_LABELS = 1 << 14
 MAX_CELLS = 1 << 36
 
+_MOST_OVERSHOOT = 1024  # a camera's range still works on a small crop
+
 
 def _within_reach(disparities: range, width: int) -> range:
     """Without the disparities at which no pixel has a partner."""
@@ -16,6 +18,11 @@ def _within_reach(disparities: range, width: int) -> range:
     if first <= last:
         return range(first, last + 1)
     nearest = min(disparities[0], disparities[-1], key=abs)
+    if abs(nearest) > width + _MOST_OVERSHOOT:
+        raise StereolineError(
+            f"the disparity range {disparities[0]}:{disparities[-1]} lies far outside an image {width} pixels wide; "
+            "give one in pixels that fits it"
+        )
     return range(nearest, nearest + 1)
 
 

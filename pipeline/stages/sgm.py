@@ -31,7 +31,7 @@ class Sgm(Method):
     def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
         cost, penalty = earlier["cost"], earlier["penalty"]
         if self.form == "byte" and isinstance(cost, CostMethod) and isinstance(penalty, HandSetPenalties):
-            largest, limit = max(penalty.constants()), cost.units().byte_limit() / cost.units().byte_scale
+            largest, limit = max(penalty.constants()), cost.units().byte_limit()
             if largest > limit:
                 raise StereolineError(
                     f"a penalty of {largest:g} would overflow SGM's bytes, which hold up to {limit:g} with this cost; "

@@ -41,7 +41,7 @@ with Store(pathlib.Path({str(folder)!r})).write({key(1)!r}, {{}}) as entry:
 
 def test_plain_h5py_opens_an_entry(tmp_path):
     with h5py.File(put(Store(tmp_path), 1).path) as file:
-        assert dict(file.attrs) == {"format_version": 1, "method": "test"}
+        assert dict(file.attrs) == {"format_version": 1, "method": b"test"}
         assert [dimension.label for dimension in file["volume"].dims] == ["y", "x", "disparity"]
         np.testing.assert_array_equal(file["volume"], VALUES)
 
@@ -60,12 +60,31 @@ def test_damage_anywhere_is_a_miss_or_harmless(tmp_path):
     assert misses > 20
 
 
+def test_damage_to_the_unchecked_heap_cannot_hang_a_reader(tmp_path):
+    program = f"""
+import pathlib
+from stereoline.cache import Store
+store, path = Store(pathlib.Path({str(tmp_path)!r})), pathlib.Path({str(put(Store(tmp_path), 1).path)!r})
+whole = path.read_bytes()
+for place in range(whole.index(b"GCOL"), whole.index(b"GCOL") + 400):
+    path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+    assert store.read({key(1)!r}, ["volume"]).attributes["method"] == "test"
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+
+
+def test_another_format_version_is_a_miss(tmp_path):
+    with h5py.File(put(Store(tmp_path), 1).path, "r+") as file:
+        file.attrs["format_version"] = 2
+    assert Store(tmp_path).read(key(1), []) is None
+
+
 def test_a_kill_in_mid_write_leaves_no_entry_and_its_remains_are_swept_up(tmp_path):
     assert run_writer(tmp_path, "", "os.kill(os.getpid(), signal.SIGKILL)").returncode == -signal.SIGKILL
     store = Store(tmp_path)
     assert store.read(key(1), []) is None
     (remains,) = store.entries()
-    store.make_room(0)
+    Store(tmp_path, 0).make_room(1)
     assert remains.path.exists()
     os.utime(remains.path, (0, 0))
     store.make_room(0)

@@ -37,7 +37,10 @@ def test_a_stage_may_recur_and_each_step_reads_the_latest():
     [
         ({"penalty.p22": 1}, "did you mean 'penalty.p2'"),
         ({"penality.p2": 1}, "did you mean 'penalty'"),
-        ({"p2": 1}, "name its stage"),
+        ({"p2": 1}, "give STAGE.KEY"),
+        ({"sgm.p2": 1}, "did you mean 'penalty.p2'"),
+        ({"penalty.p2": True}, "no switch"),
+        ({"cost.window": 5}, "WIDTHxHEIGHT"),
         ({"cost.method": "sensus"}, "did you mean 'census'"),
         ({"cost.window": "4x4"}, "odd"),
         ({"sgm.paths": 5}, "4 or 8"),

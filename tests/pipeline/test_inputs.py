@@ -100,6 +100,11 @@ def test_a_hole_in_the_right_view_is_filled():
     assert abs(result.disparity[unseen] - 4).max() < 0.5
 
 
+def test_one_masked_channel_is_still_data():
+    left = np.ma.masked_array(channels(LEFT, 3), np.dstack([HOLE, HOLE, HOLE & False]))
+    np.testing.assert_array_equal(disparity(left, RIGHT), disparity(LEFT, RIGHT))
+
+
 def test_black_is_a_value_and_nan_is_none():
     assert np.isfinite(disparity(LEFT * ~HOLE, RIGHT * 0)).all()
     assert np.isnan(match(LEFT * np.nan, RIGHT).disparity).all()

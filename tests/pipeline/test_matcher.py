@@ -77,6 +77,15 @@ def test_says_when_the_range_is_wrong(ends, word):
     assert any(word in note for note in match(LEFT, RIGHT, disparity_range=ends).notes)
 
 
+def test_says_when_the_views_seem_swapped():
+    assert "swapped" in match(RIGHT, LEFT).notes[0]
+
+
+def test_refuses_a_range_far_outside_the_image():
+    with pytest.raises(StereolineError, match="far outside"):
+        match(LEFT, RIGHT, disparity_range=(10**6, 10**6 + 1))
+
+
 def test_results_outlive_the_next_call():
     matcher = Matcher(disparity_range=(0, 20))
     first = matcher(LEFT, RIGHT)

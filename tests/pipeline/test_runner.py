@@ -12,7 +12,7 @@ import pytest
 import stereoline
 from stereoline import StereolineError, match
 from stereoline.inputs import load_views
-from stereoline.kernels.types import ConstantPenalties
+from stereoline.kernels.types import ConstantPenalties, EdgePenalties
 from stereoline.stages import METHODS
 from stereoline.stages.penalty import Fixed
 
@@ -55,6 +55,37 @@ def test_any_change_to_the_input_misses(run):
         assert cached(run(**change)) == set()
 
 
+def test_changed_code_misses(run, monkeypatch):
+    run()
+    monkeypatch.setattr(METHODS["sgm"]["sgm"], "code", "edited")
+    assert cached(run()) == {"cost"}
+
+
+def test_the_right_view_evicts_nothing(run):
+    assert [cached(run(cache_limit="1.5MB", right_view=True)) for _ in range(2)] == [set(), {"cost", "sgm"}]
+
+
+def test_two_steps_of_one_stage_keep_their_products_apart(run):
+    settings = {"steps": ["rectify", "cost", "penalty", "sgm", "b.cost", "refine"], "b.cost.smooth": False}
+    np.testing.assert_array_equal(run("cost,refine", settings=settings).disparity, run(None).disparity)
+
+
+def test_settings_reach_the_kernels(run):
+    settings = {"cost": {"method": "zncc", "window": "7x3"}, "sgm": {"paths": 8, "form": "float32"}}
+    settings["penalty"] = {"method": "dynamic", "tau": 0.9}
+    files = {
+        step.name: h5py.File(step.entry) for step in run("cost,penalty,sgm", settings=settings).steps if step.entry
+    }
+    views, disparities = load_views(LEFT, RIGHT), range(-2, 21)
+    costs, edges = (
+        reference.zncc(views, disparities, (7, 3)),
+        [reference.edges(view, views.left_void, 0.9) for view in views[:2]],
+    )
+    totals = reference.sgm_totals(costs, EdgePenalties(*edges, files["penalty"]["table"][:]), 8, disparities)
+    np.testing.assert_allclose(files["cost"]["volume"], costs, atol=1e-5)
+    np.testing.assert_allclose(files["sgm"]["volume"], totals, atol=1e-3)
+
+
 def test_a_changed_weights_file_misses(run, tmp_path, monkeypatch):
     class Learned(Fixed):
         method = "learned"
@@ -71,6 +102,9 @@ def test_changed_code_changes_the_stages_that_use_it(tmp_path):
     package = shutil.copytree(Path(stereoline.__file__).parent, tmp_path / "stereoline")
     for part in (stereoline.kernels, stereoline.cache):
         shutil.copytree(Path(part.__file__).parent, package / part.__name__.split(".")[1], dirs_exist_ok=True)
+    (package / "heavy.py").touch()
+    with (package / "stages/refine.py").open("a") as source:
+        source.write("def later():\n    from stereoline.heavy import network\n")
     program = "from stereoline.stages import *; print(cost.Census.code, sgm.Sgm.code, refine.Standard.code)"
 
     def codes():
@@ -79,6 +113,7 @@ def test_changed_code_changes_the_stages_that_use_it(tmp_path):
     for file, expected in (
         ("kernels/cpu/simd.py", [1, 1, 1]),
         ("stages/sgm.py", [0, 1, 0]),
+        ("heavy.py", [0, 0, 1]),
         ("cli/match.py", [0, 0, 0]),
     ):
         before = codes()
@@ -108,7 +143,7 @@ def test_entries_hold_the_volumes_and_their_meaning(run):
     for step, volume in zip((step for step in result.steps if step.entry), (costs, totals), strict=True):
         with h5py.File(step.entry) as file:
             np.testing.assert_array_equal(file["volume"], volume)
-            assert (file.attrs["stage"], file.attrs["first_disparity"], file.attrs["largest_cost"]) == (
+            assert (file.attrs["stage"].decode(), file.attrs["first_disparity"], file.attrs["largest_cost"]) == (
                 step.name,
                 -2,
                 22,
@@ -140,7 +175,7 @@ def test_the_cache_stays_within_its_limit(run, tmp_path):
 
 
 def test_refuses_beforehand_what_cannot_fit(run, tmp_path):
-    with pytest.raises(StereolineError, match=r"need 1\.2 MB"):
+    with pytest.raises(StereolineError, match=r"need about 1\.2 MB"):
         run(cache_limit="1MB")
     assert not list(tmp_path.iterdir())
 

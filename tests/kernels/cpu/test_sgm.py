@@ -6,6 +6,7 @@ from stereoline.kernels.cpu.census import census_costs, census_offsets
 from stereoline.kernels.cpu.costs import stored_costs
 from stereoline.kernels.cpu.sgm import semi_global_match
 from stereoline.kernels.cpu.tiling import Tiling
+from stereoline.kernels.cpu.workspace import Workspace
 from stereoline.kernels.types import ConstantPenalties, CostSpec, CostUnits, EdgePenalties, PenaltyMaps
 
 import reference
@@ -31,7 +32,7 @@ def edge_maps(rng, shape, draw):
 
 
 def check(costs, volume, make_penalties, paths, dtype, rng, workspace):
-    limit = rng.choice([3, costs.spec.units.byte_limit()])
+    limit = int(rng.choice([3, costs.spec.units.byte_limit()]))
 
     def draw(size):
         return rng.integers(0, limit + 1, size).astype(float) if dtype == np.uint8 else rng.random(size) * limit
@@ -62,9 +63,17 @@ def test_stored_volume_equals_reference(make_penalties, paths, dtype, rng):
 @given(generators)
 def test_more_labels_than_a_vector_or_a_byte_holds(rng):
     shape, disparities = (int(rng.integers(1, 5)), int(rng.integers(1, 80))), range(-9, int(rng.choice([55, 90, 260])))
-    volume = rng.integers(0, 129, (*shape, len(disparities)), np.uint8)
-    costs = stored_costs(volume, CostSpec(*shape, disparities, CostUnits(128)), np.uint8)
+    volume = rng.integers(5, 21, (*shape, len(disparities)), np.uint8)
+    volume[..., -2] = 0
+    costs = stored_costs(volume, CostSpec(*shape, disparities, CostUnits(20)), np.uint8)
     check(costs, volume, constant, 4, np.uint8, rng, dirty_workspace(rng))
+
+
+@pytest.mark.parametrize("penalties", [ConstantPenalties(1, 300), PenaltyMaps(np.full((4, 1, 1, 4), np.nan))])
+def test_refuses_penalties_that_a_byte_cannot_hold(penalties):
+    costs = stored_costs(np.zeros((1, 1, 1), np.uint8), CostSpec(1, 1, range(1), CostUnits(20)), np.uint8)
+    with pytest.raises(ValueError, match="overflow"):
+        semi_global_match(costs, penalties, 4, np.uint8, Workspace())
 
 
 @pytest.mark.parametrize(

@@ -31,13 +31,35 @@ def test_runs_a_preset_and_gives_a_table_and_json(command):
 
 
 @pytest.mark.parametrize(
-    "name", ["maps/[b]Box.png", "maps/Q/[b]Box/disp0SGM.pfm", "maps/[b]Box/disparity.npy", "set/[b]Box/disp0X.pfm"]
+    "name",
+    [
+        "image_results/[b]Box.png",
+        "maps/[b]Box/disp0.pfm",
+        "maps/Q/[b]Box/disp0SGM.pfm",
+        "maps/[b]Box/disparity.npy",
+        "set/[b]Box/disp0X.pfm",
+    ],
 )
 def test_scores_existing_maps(command, name):
     write_map(name, TRUTH + 1.5)
     report = json.loads(command(f"eval set --maps {name.split('/')[0]} --json -")[1])
     total = report["datasets"]["Middlebury 2014"]["totals"]["all"]
     assert (total["bad-1"], total["bad-2"], total["mean error"]) == (100, 0, 1.5)
+
+
+def test_refuses_to_cycle_through_a_small_cache(command):
+    for copy in "abc":
+        shutil.copytree("set/[b]Box", f"set/{copy}")
+    status, _, error = command("eval set --stages cost --cache-limit 1MB --disparity-range 0:19")
+    assert status == 1 and "need about 1.3 MB" in error
+
+
+def test_kitti_results_inside_the_dataset_and_its_truth_against_itself(command):
+    for folder in ("image_2", "image_3", "disp_noc_0", "disp_0"):
+        write_map(f"kitti/{folder}/000000_10.png", TRUTH + 4 * (folder == "disp_0"))
+    for maps, expected in (("kitti", 100), ("kitti/disp_noc_0", 0)):
+        report = json.loads(command(f"eval kitti --maps {maps} --json -")[1])
+        assert report["datasets"]["KITTI 2015"]["totals"]["non-occluded"]["D1"] == expected
 
 
 def test_bad_input(refused):
@@ -48,6 +70,7 @@ def test_bad_input(refused):
     refused("eval set --maps set", "no map for '[b]Box'")
     refused("eval set --maps small", "160 x 95")
     refused("eval set --maps twice", "keep one")
+    refused("eval set --stages sgm --cache-limit 1kB", "raise the cache limit")
     refused("eval set --json left.png", "ends in .json")
 
 

@@ -72,11 +72,15 @@ def test_says_when_pixels_crowd_an_end(command):
         (f"{PAIR} --stage cost", "--stages"),
         ("right.png left.png -o out/ --format png --write preview,disparity", "write pfm, tif or npy"),
         (f"{PAIR} -o ./left.png", "is one of the inputs"),
+        (f"{PAIR} -o new/../left.png", "is one of the inputs"),
+        (f"{PAIR} -o -", "standard output"),
+        (f"{PAIR} --write ,", "unknown product"),
+        ("--cache-dir c cache clear", "start with 'stereoline cache'"),
         (f"{PAIR} -o link.png", "is one of the inputs"),
         (f"{PAIR} -o small.png --left-mask small.png", "is one of the inputs"),
         (f"{PAIR} -o map.jpg", "names no map format"),
         (f"{PAIR} -o map.pfm --write status", "give a folder"),
-        (f"{PAIR} -o left.png/map.pfm", "cannot write"),
+        (f"{PAIR} -o left.png/map.pfm", "is not a folder"),
     ],
 )
 def test_bad_input(refused, line, message):

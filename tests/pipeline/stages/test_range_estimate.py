@@ -16,6 +16,18 @@ def test_covers_a_scene_of_any_sign_closely(background, foreground):
     assert first >= 0 or background < 0
 
 
+def test_scattered_holes_do_not_matter():
+    left, right = (view.repeat(4, 0).repeat(4, 1) for view in box_scene(100, 300, -10, 5)[:2])
+    masks = np.random.default_rng(0).random((2, *left.shape)) > 0.1
+    first, last = Matcher(stages="rectify")(left, right, left_mask=masks[0], right_mask=masks[1]).disparity_range
+    assert -60 < first <= -40 and 20 <= last < 45
+
+
+def test_says_when_it_has_nothing_to_go_by(caplog):
+    assert Matcher(stages="rectify")(*np.full((2, 50, 80), np.nan)).disparity_range == (0, 20)
+    assert "searching 0:20" in caplog.text
+
+
 def test_covers_every_public_pair(data):
     matcher, widths = Matcher(stages="rectify"), []
     for scene in find_scenes(data):
