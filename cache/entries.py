@@ -107,8 +107,9 @@ class Writer:
         self._attempt(create)
         return append
 
-    def put(self, name: str, array: NDArray[Any], axes: Sequence[str]) -> None:
-        self.begin(name, array.shape, array.dtype, axes)(array)
+    def put(self, arrays: Mapping[str, NDArray[Any]], axes: Sequence[str]) -> None:
+        for name, array in arrays.items():
+            self.begin(name, array.shape, array.dtype, axes)(array)
 
     def _publish(self) -> None:
         for name, checksum in self._checksums.items():

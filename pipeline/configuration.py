@@ -1,5 +1,6 @@
 """From a preset, a configuration file and single settings to a checked list of steps."""
 
+import functools
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -50,11 +51,12 @@ def _read(path: Path) -> dict[str, Any]:
     return settings
 
 
-def _preset(name: object) -> dict[str, Any]:
+@functools.cache
+def _preset(name: str) -> dict[str, Any]:
     presets = {path.stem: path for path in sorted(_PRESETS.glob("*.toml"))}
-    if str(name) not in presets:
+    if name not in presets:
         raise unknown("preset", name, presets)
-    return _read(presets[str(name)])
+    return _read(presets[name])
 
 
 def _overlaid(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -76,10 +78,10 @@ def _method(step: str, parameters: dict[str, Any]) -> Method:
         raise unknown(f"{stage} method", name, METHODS[stage])
     kind = METHODS[stage][name]
     for key, value in parameters.items():
-        owners = [other for other, kinds in METHODS.items() if any(key in each.model_fields for each in kinds.values())]
-        if owners and stage not in owners:
-            raise StereolineError(f"unknown key '{step}.{key}': did you mean '{owners[0]}.{key}'?")
         if key not in kind.model_fields:
+            owners = [other for other, kinds in METHODS.items() if any(key in k.model_fields for k in kinds.values())]
+            if owners and stage not in owners:
+                raise StereolineError(f"unknown key '{step}.{key}': did you mean '{owners[0]}.{key}'?")
             raise unknown("key", f"{step}.{key}", (f"{step}.{known}" for known in ("method", *kind.model_fields)))
         if isinstance(value, bool) and kind.model_fields[key].annotation is not bool:
             raise StereolineError(f"{step}.{key} cannot be {value}: it is no switch; give it a value")
@@ -110,7 +112,7 @@ def build_steps(preset: str | None, config: Path | None, settings: Mapping[str, 
     from_file = _read(config) if config else {}
     named_in_file = from_file.pop("preset", DEFAULT_PRESET)
     changes = _overlaid(from_file, dict(_flattened(settings)))
-    merged = _overlaid(_preset(preset or named_in_file), changes)
+    merged = _overlaid(_preset(str(preset or named_in_file)), changes)
     parameters: dict[str, dict[str, Any]] = {name: {} for name in _step_names(merged.pop("steps"))}
     for key, value in merged.items():
         step, _, parameter = key.rpartition(".")

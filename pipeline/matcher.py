@@ -1,6 +1,7 @@
 """The Python API. The command line is built on it."""
 
 import contextlib
+import functools
 import operator
 import os
 from collections.abc import Mapping, Sequence
@@ -78,6 +79,7 @@ def _selected(steps: list[Step], stages: str | Sequence[str]) -> set[str]:
     return {step.name for step in steps if step.name in names or step.method.stage in names}
 
 
+@functools.lru_cache
 def cache_bytes(limit: int | str) -> int:
     try:
         return int(TypeAdapter(ByteSize).validate_python(limit))

@@ -89,9 +89,8 @@ class Dynamic(HandSetPenalties):
             lambda: find_edges(views.right, views.right_void, self.tau),
         )
         if entry:
-            entry.put("left", left, MAP_AXES)
-            entry.put("right", right, MAP_AXES)
-            entry.put("table", table, ("direction", "edges", "penalty"))
+            entry.put({"left": left, "right": right}, MAP_AXES)
+            entry.put({"table": table}, ("direction", "edges", "penalty"))
         return EdgePenalties(left, right, table)
 
     def restore(self, pair: Pair, stored: Stored) -> EdgePenalties:

@@ -44,8 +44,7 @@ class AsGiven(Method):
             )
         if entry:
             entry.describe(first_disparity=disparities[0], last_disparity=disparities[-1])
-            for name, view in views._asdict().items():
-                entry.put(name, view, MAP_AXES)
+            entry.put(views._asdict(), MAP_AXES)
         return Pair(views, disparities)
 
     def restore(self, pair: Pair, stored: Stored) -> Pair:

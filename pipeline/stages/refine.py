@@ -30,8 +30,7 @@ class Standard(Method):
     def run(self, job: Job, entry: Writer | None) -> Maps:
         maps = refine(job.inputs["sgm"], *job.pair, Refinement(**dict(self)), job.workspace)
         if entry:
-            for name, values in maps._asdict().items():
-                entry.put(name, values, MAP_AXES)
+            entry.put(maps._asdict(), MAP_AXES)
         return maps
 
     def restore(self, pair: Pair, stored: Stored) -> Maps:

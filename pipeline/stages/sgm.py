@@ -47,8 +47,7 @@ class Sgm(Method):
             take_totals = entry.begin("volume", costs.spec.shape, total_type(dtype), VOLUME_AXES)
         winners = semi_global_match(costs, job.inputs["penalty"], self.paths, dtype, job.workspace, take_totals)
         if entry:
-            for name, values in winners._asdict().items():
-                entry.put(name, values, MAP_AXES)
+            entry.put(winners._asdict(), MAP_AXES)
         return winners
 
     def restore(self, pair: Pair, stored: Stored) -> Winners:
