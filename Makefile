@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= $(STEREOLINE_DATA)
 
-.PHONY: demo test test-generic lint package benchmark
+.PHONY: demo test test-generic test-card lint package benchmark
 
 demo: .venv/installed
 	$(BIN)/python run_pipeline.py --stages cost,sgm
@@ -12,7 +12,10 @@ test: .venv/installed
 
 # The kernels once more, for a CPU without AVX-512, whose vectors are half as wide.
 test-generic: .venv/installed
-	NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES= $(BIN)/python -m pytest tests/kernels/cpu --ignore tests/kernels/cpu/test_simd.py
+	NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES= $(BIN)/python -m pytest tests/kernels -k "cpu and not test_simd and not test_machine_code"
+
+test-card: .venv/installed
+	$(BIN)/python benchmarks/card.py
 
 # mypy checks the package under its installed name: on the three folders it would miss errors between them.
 lint: .venv/installed build/package
@@ -31,7 +34,7 @@ benchmark: .venv/installed
 
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[cuda,dev]"
 	touch $@
 
 .PHONY: build/package

@@ -10,8 +10,9 @@ import numba
 import numpy as np
 
 from stereoline.data.datasets import VISIBLE, find_scenes
-from stereoline.inputs import load_views
+from stereoline.inputs import grey_views, read_pair
 from stereoline.kernels.cpu.simd import VECTOR_BYTES
+from stereoline.kernels.cpu.workspace import CpuWorkspace
 
 MODES = {"3WAY": cv2.STEREO_SGBM_MODE_SGBM_3WAY, "HH4": cv2.STEREO_SGBM_MODE_HH4, "HH": cv2.STEREO_SGBM_MODE_HH}
 
@@ -51,7 +52,7 @@ def kitti_scene(data):
 
 
 def grey_pair(scene):
-    return load_views(scene.left, scene.right)[:2]
+    return grey_views(CpuWorkspace(), *read_pair(scene.left, scene.right))[:2]
 
 
 def print_machine():

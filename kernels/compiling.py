@@ -7,7 +7,7 @@ import os
 import pickle
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import platformdirs
@@ -16,7 +16,7 @@ from numba.core.caching import FunctionCache, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from stereoline.kernels.rules import RULES, Function
 
 # Kernels allocate nothing, so they need no reference counts. No fastmath: results must not depend on the schedule.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -34,9 +34,16 @@ def source_hash(folder: Path) -> str:
     return xxhash.xxh3_64_hexdigest(b"\0".join(path.read_bytes() for path in sorted(folder.rglob("*.py"))))
 
 
+def machine_code_folder() -> Path:
+    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("stereoline"))
+    return root / "kernels" / source_hash(Path(__file__).parent)
+
+
 @functools.cache
-def _announce_compiling() -> None:
-    logging.getLogger("stereoline").warning("Compiling kernels for this CPU: some seconds, once for each new method.")
+def announce_compiling(device: str) -> None:
+    logging.getLogger("stereoline").warning(
+        "Compiling kernels for this %s: some seconds, once for each new method.", device
+    )
 
 
 class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
@@ -44,8 +51,7 @@ class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         users_choice = numba.config.CACHE_DIR
-        root = Path(users_choice or platformdirs.user_cache_path("stereoline"))
-        folder = numba.config.CACHE_DIR = str(root / "kernels" / source_hash(Path(__file__).parent))
+        folder = numba.config.CACHE_DIR = str(machine_code_folder())
         try:
             super().__init__(function)
         finally:
@@ -63,7 +69,7 @@ class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
                 self.flush()
         # Numba writes its index before the code, so after a failed write it can name another signature's file.
         if compiled is None or compiled.signature.args != tuple(signature):
-            _announce_compiling()
+            announce_compiling("CPU")
             return None
         return compiled
 
@@ -77,7 +83,7 @@ class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
 
 class _NoCache(NullCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> None:
-        _announce_compiling()
+        announce_compiling("CPU")
 
 
 def kernel(function: Function) -> Function:
@@ -112,3 +118,7 @@ def implements(generic: Callable[..., Any], owner: type) -> Callable[[Function],
         return function
 
     return register
+
+
+for _rule in RULES:
+    overload(_rule, jit_options=_INLINE, strict=False, target="cpu")(lambda *_, rule=_rule: rule)

@@ -10,13 +10,21 @@ Array: TypeAlias = NDArray[Any]
 Bytes: TypeAlias = NDArray[np.uint8]
 Floats: TypeAlias = NDArray[np.float32]
 
+# Inside compiled code.
+Pointer: TypeAlias = Any
+Integer: TypeAlias = int | np.integer[Any]
+Flag: TypeAlias = bool | np.bool_
+
 # Path directions as (dy, dx). Each even one is followed by its opposite; four paths use the first four.
 DIRECTIONS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1))
 
 # The cost where either view has no pixel, as a share of the largest. It lies between a good match and a chance one,
 # so that a surface carries on past the image's edge. The largest cost would force a wrong match inside the image.
-NEUTRAL_CENSUS = 3 / 8
 NEUTRAL_ZNCC = 5 / 16
+
+
+def neutral_census(bits: int) -> int:
+    return 3 * bits // 8
 
 
 class Status(IntFlag):
@@ -55,9 +63,16 @@ class CostUnits(NamedTuple):
             return np.asarray(exact * np.float32(self.byte_scale) + np.float32(0.5)).astype(np.uint8)
         return exact
 
+    def scaling(self, dtype: DTypeLike) -> tuple[np.float32, np.float32]:
+        """The factor and the addend of `quantised`, for kernels."""
+        return np.float32(self.byte_scale if dtype == np.uint8 else 1), rounding_for(dtype)
+
     def byte_limit(self) -> float:
         """The largest penalty for bytes: a path's cost, and the messages of two paths, must each fit a byte."""
         return min(255 - int(self.quantised(self.largest, np.uint8)), 255 // 2) / self.byte_scale
+
+
+ZNCC_UNITS = CostUnits(1.0, 128.0)  # half of a byte for the cost, and half for the penalty
 
 
 class CostSpec(NamedTuple):
@@ -73,6 +88,18 @@ class CostSpec(NamedTuple):
         return self.height, self.width, len(self.disparities)
 
 
+class Costs(NamedTuple):
+    """A volume that need not be stored. Only the back end that made `source` can read it."""
+
+    spec: CostSpec
+    source: Any
+
+
+def rounding_for(dtype: DTypeLike) -> np.float32:
+    """What to add to a float before it is stored as `dtype`."""
+    return np.float32(0.5 if dtype == np.uint8 else 0)
+
+
 def total_type(dtype: DTypeLike) -> type[np.uint16 | np.float32]:
     """The type that holds sums of `dtype`."""
     return np.uint16 if dtype == np.uint8 else np.float32
@@ -86,7 +113,7 @@ class ConstantPenalties(NamedTuple):
 
 
 class PenaltyMaps(NamedTuple):
-    """`maps[direction, y, x]` = (P1+, P1-, P2+, P2-), paid on leaving that pixel; "+" raises the disparity."""
+    """`maps[direction, y, x]` = (P1+, P1-, P2+, P2-), float32, paid on leaving that pixel; "+" raises the disparity."""
 
     maps: Array
 
@@ -104,6 +131,14 @@ class EdgePenalties(NamedTuple):
 
 
 Penalties: TypeAlias = ConstantPenalties | PenaltyMaps | EdgePenalties
+
+
+def largest_byte_penalty(penalties: Penalties, units: CostUnits) -> float:
+    """Raises if paths of bytes cannot hold it."""
+    largest = max(penalties) if isinstance(penalties, ConstantPenalties) else float(penalties[-1].max())
+    if not largest <= units.byte_limit():
+        raise ValueError(f"a penalty of {largest:g} would overflow bytes, which hold up to {units.byte_limit():g}")
+    return largest
 
 
 class Winners(NamedTuple):
@@ -124,6 +159,11 @@ class Refinement(NamedTuple):
     speckle_step: int
     fill: bool
     median: int
+
+    @property
+    def blanked(self) -> int:
+        """The flags of the pixels whose disparity is NaN."""
+        return int(Status.NO_DATA) if self.fill else REJECTED
 
 
 class Maps(NamedTuple):

@@ -1,16 +1,19 @@
 """Signs in a result that the search range, or the pair, is wrong."""
 
+from typing import Any
+
 import numpy as np
 
-from stereoline.kernels.types import Maps, Status
+from stereoline.kernels.types import Status
+from stereoline.tensors import on_host
 
 # With a range that fits, under 1 % of pixels typically lie on its ends, and under 15 % find no match.
 _CROWDED_ENDS = 0.015
 _MOSTLY_UNMATCHED = 0.45
 
 
-def notes_on(maps: Maps, disparities: range, is_given: bool) -> tuple[str, ...]:
-    disparity, status = maps.disparity[::4], maps.status[::4]  # a sample is enough
+def notes_on(disparity: Any, status: Any, disparities: range, is_given: bool) -> tuple[str, ...]:
+    disparity, status = on_host(disparity[::4]), on_host(status[::4])  # a sample is enough
     at_end, mismatched, no_data = (
         int(np.count_nonzero(status & int(flag))) for flag in (Status.RANGE_END, Status.MISMATCHED, Status.NO_DATA)
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 import xxhash
 
 from stereoline.kernels.types import Array
+from stereoline.kernels.workspace import twin_module
 
 _IMPORT = re.compile(
     rb"^[ \t]*(?:from (stereoline[\w.]*) import (\([^)]*\)|.*)|import (stereoline[\w.]*))", re.MULTILINE
@@ -33,7 +34,8 @@ def _read_module(name: str) -> tuple[bytes, set[str]]:
     imported = set()
     for origin, members, whole in _IMPORT.findall(source):
         imported |= {origin or whole, *(origin + b"." + member for member in re.findall(rb"\w+", members))}
-    return source, {found.decode() for found in imported}
+    # A key covers both back ends, whichever runs, so that an entry of one serves the other.
+    return source, {found.decode() for found in imported} | {twin_module(name)}
 
 
 def code_fingerprint(module: str) -> str:

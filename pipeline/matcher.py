@@ -2,10 +2,11 @@
 
 import contextlib
 import functools
+import logging
 import operator
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +16,22 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 from stereoline.advice import notes_on
 from stereoline.cache import Store
 from stereoline.configuration import Step, build_steps
+from stereoline.devices import new_workspace, uses_card
 from stereoline.errors import StereolineError, unknown
-from stereoline.inputs import Image, load_views, seen_from_the_right
-from stereoline.kernels.cpu.workspace import DEFAULT_THREADS, Workspace
-from stereoline.kernels.types import Bytes, Floats, Maps, Views
+from stereoline.inputs import Image, Picture, grey_views, read_pair, seen_from_the_right
+from stereoline.kernels.cpu.images import mirrored
+from stereoline.kernels.cpu.workspace import DEFAULT_THREADS
+from stereoline.kernels.types import Maps
+from stereoline.kernels.workspace import DeviceError, Workspace
 from stereoline.runner import Run, StepReport
 from stereoline.stages.method import Pair
+from stereoline.tensors import beside, borrow, is_on_card
 
 DEFAULT_CACHE_LIMIT = "10GB"
 MAX_THREADS = 1024
 
 # `match` hands its buffers to the next call, unless they are large: fresh ones would cost a quarter of the time.
-_SPARE_BYTES = 256 << 20
-_spare: list[Workspace] = []
+_spare: list[tuple[int | None, Workspace]] = []
 
 _NO_MAPS = Maps(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), np.empty((0, 0), np.uint8))
 
@@ -35,6 +39,8 @@ _NO_MAPS = Maps(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), np.e
 @dataclass(frozen=True)
 class Result:
     """The maps of the left view, each H x W; empty if the stages that were named make no disparity.
+
+    They are NumPy arrays, or tensors on the card if the images were.
 
     Attributes:
         disparity: float32 pixels, with x_right = x_left - d. NaN only where the input has no data, unless
@@ -44,16 +50,23 @@ class Result:
         disparity_range: the range that was searched, both ends included.
         right_disparity: on request, the right view's map, with x_left = x_right + d.
         steps: each step's time, and whether it came from the cache.
-        notes: advice, such as that the range seems too narrow.
+        device: where it ran, "cpu" or "cuda".
     """
 
-    disparity: Floats
-    confidence: Floats
-    status: Bytes
+    disparity: Any
+    confidence: Any
+    status: Any
     disparity_range: tuple[int, int]
-    right_disparity: Floats | None
+    right_disparity: Any
     steps: tuple[StepReport, ...]
-    notes: tuple[str, ...]
+    device: str
+    _range_was_given: bool = field(repr=False)
+
+    @functools.cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Advice, such as that the range seems too narrow. Worked out on request, since it waits for the card."""
+        first, last = self.disparity_range
+        return notes_on(self.disparity, self.status, range(first, last + 1), self._range_was_given)
 
 
 def _checked_range(ends: Sequence[int] | None) -> range:
@@ -100,7 +113,7 @@ class Matcher:
         stages: run only as far as these stages, and keep their products if there is a `cache_dir`.
         cache_dir: the folder of the HDF5 cache. Without one, no product is written to disk.
         cache_limit: its size, in bytes or as in "500MB".
-        device: "auto" or "cpu".
+        device: "auto", "cpu" or "cuda".
         threads: how many to use for one pair; by default, all usable cores.
 
     Example:
@@ -124,10 +137,6 @@ class Matcher:
         device: str = "auto",
         threads: int | None = None,
     ) -> None:
-        if device == "cuda":
-            raise StereolineError("this version has no CUDA back end; use the device cpu or auto")
-        if device not in ("auto", "cpu"):
-            raise unknown("device", device, ("auto", "cpu"))
         if threads is not None and threads not in range(1, MAX_THREADS + 1):
             raise StereolineError(f"threads cannot be {threads!r}; give a number from 1 to {MAX_THREADS}")
         self._steps = build_steps(preset, None if config is None else Path(config), settings or {})
@@ -137,7 +146,8 @@ class Matcher:
         # Without named stages there is nothing to keep: every product so far is cheaper to compute than to read.
         self._store = Store(Path(os.path.expanduser(cache_dir)), limit) if cache_dir and self._kept else None
         self._threads = int(threads or DEFAULT_THREADS)
-        self._idle: list[Workspace] = []
+        self._uses_card, self._needs_card = uses_card(device), device == "cuda"
+        self._idle: dict[int | None, list[Workspace]] = {}  # by card; None is the CPU
 
     def __call__(
         self,
@@ -151,37 +161,48 @@ class Matcher:
         """Match a rectified pair.
 
         Args:
-            left, right: paths, or arrays of H x W (grey), H x W x 3 (RGB) or H x W x 4. NaN means no data.
+            left, right: paths, arrays or CUDA tensors of H x W (grey), H x W x 3 (RGB) or H x W x 4. NaN is no data.
             left_mask, right_mask: paths or arrays, 0 where there is no data.
             right_view: whether to compute the right view's map too, which doubles the time.
         """
-        views = load_views(left, right, left_mask, right_mask)
-        maps, searched, steps = self._run(views, self._range, self._store)
-        right_disparity = None
-        if right_view:  # not cached, so that its entries cannot evict the left view's
-            mirrored, _, _ = self._run(seen_from_the_right(views), searched, None)
-            right_disparity = mirrored.disparity[:, ::-1].copy()
-        return Result(
-            *maps,
-            (searched[0], searched[-1]),
-            right_disparity,
-            steps,
-            notes_on(maps, searched, is_given=bool(self._range)),
-        )
+        pictures = read_pair(left, right, left_mask, right_mask)
+        tensor = pictures[0].pixels if is_on_card(pictures[0].pixels) else None
+        if self._uses_card:
+            card = 0 if tensor is None else tensor.get_device()
+            try:
+                return self._match(card, pictures, tensor, right_view)
+            except DeviceError as error:
+                if self._needs_card:
+                    raise StereolineError(str(error)) from None
+                logging.getLogger("stereoline").warning("Matching on the CPU: %s.", str(error).partition(";")[0])
+        return self._match(None, [picture.on_host() for picture in pictures], tensor, right_view)
 
-    def _run(self, views: Views, disparities: range, store: Store | None) -> tuple[Maps, range, tuple[StepReport, ...]]:
+    def _match(self, card: int | None, pictures: Sequence[Picture], tensor: Any, right_view: bool) -> Result:
+        idle = self._idle.setdefault(card, [])
         try:
-            workspace = self._idle.pop()
+            workspace = idle.pop()
         except IndexError:
-            workspace = Workspace()
+            workspace = new_workspace(card)
         workspace.threads = self._threads
-        run = Run(self._steps, Pair(views, disparities), workspace, store, self._kept)
-        outcome = run.finish() or _NO_MAPS, run.pair.disparities, run.reports
-        self._idle.append(workspace)  # not after an error or an interrupt: workers may still be writing to it
-        return outcome
+
+        def delivered(array: Any) -> Any:
+            return workspace.deliver(array) if tensor is None else beside(tensor, workspace.deliver(array))
+
+        with workspace.serving(None if tensor is None else borrow(tensor)):
+            views = grey_views(workspace, *pictures)
+            run = Run(self._steps, Pair(views, self._range), workspace, self._store, self._kept)
+            disparity, confidence, status = map(delivered, run.finish() or _NO_MAPS)
+            searched, right_disparity = run.pair.disparities, None
+            if right_view:  # not cached, so that its entries cannot evict the left view's
+                pair = Pair(seen_from_the_right(workspace, views), searched)
+                maps = Run(self._steps, pair, workspace, None, self._kept).finish()
+                right_disparity = delivered(workspace.run(mirrored, maps.disparity) if maps else _NO_MAPS.disparity)
+        idle.append(workspace)  # not after an error or an interrupt: workers may still be writing to it
+        ends, device = (searched[0], searched[-1]), "cpu" if card is None else "cuda"
+        return Result(disparity, confidence, status, ends, right_disparity, run.reports, device, bool(self._range))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_idle": []}
+        return {**self.__dict__, "_idle": {}}
 
 
 def match(
@@ -204,7 +225,8 @@ def match(
     """
     matcher = Matcher(**options)
     with contextlib.suppress(IndexError):
-        matcher._idle.append(_spare.pop())
+        card, workspace = _spare.pop()
+        matcher._idle[card] = [workspace]
     result = matcher(left, right, left_mask=left_mask, right_mask=right_mask, right_view=right_view)
-    _spare[:] = [workspace for workspace in matcher._idle if workspace.size <= _SPARE_BYTES]
+    _spare[:] = [(card, kept) for card, idle in matcher._idle.items() for kept in idle if kept.size <= kept.spare_bytes]
     return result

@@ -6,13 +6,15 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stereoline.cache import FORMAT_VERSION, Store
 from stereoline.configuration import Step
 from stereoline.data.images import read_bytes
 from stereoline.errors import cache_too_small
 from stereoline.fingerprints import fingerprint
-from stereoline.kernels.cpu.workspace import Workspace
 from stereoline.kernels.types import Maps
+from stereoline.kernels.workspace import Workspace
 from stereoline.stages.method import Job, Pair
 
 _ENTRY_OVERHEAD = 16 << 10  # bytes of HDF5 metadata, at most
@@ -71,7 +73,7 @@ class Run:
             method = step.method
             files = [read_bytes(value) for _, value in method if isinstance(value, Path)]
             origin = [self._key(source) for source in step.inputs.values()]
-            origin = origin or [fingerprint(*self._given.views, repr(self._given.disparities))]
+            origin = origin or [fingerprint(*map(np.asarray, self._given.views), repr(self._given.disparities))]
             recipe = f"{FORMAT_VERSION} {method.method} {method.code} {method.model_dump_json()}"
             self._keys[step.name] = f"{method.stage}-{fingerprint(recipe, *files, *origin)}"
         return self._keys[step.name]
@@ -115,6 +117,7 @@ class Run:
                 product = method.run(job, entry)
             store.make_room(0, pinned)  # other runs may have written meanwhile
             path = entry.path if entry.kept else None
+        workspace.settle()
         self._report(step, started, False, path)
         return product
 

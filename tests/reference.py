@@ -12,6 +12,17 @@ def windows(image, size):
     return sliding_window_view(np.pad(image, ((height // 2,) * 2, (width // 2,) * 2), "edge"), (height, width))
 
 
+def holes_filled(image, holes):
+    """From the nearest data within 8 rows; ties go to the nearer row, then up, then left."""
+    filled, (rows, columns) = np.where(holes, 0, image), np.nonzero(~holes)
+    for y, x in zip(*np.nonzero(holes), strict=True):
+        near = abs(rows - y) <= 8
+        dy, dx = rows[near] - y, columns[near] - x
+        for nearest in np.lexsort((dx, dy, abs(dy), abs(dy) + abs(dx)))[:1]:
+            filled[y, x] = image[y + dy[nearest], x + dx[nearest]]
+    return filled
+
+
 def volume_of(compare, left, right, views, disparities, neutral):
     height, width = views.left.shape
     volume = np.full((height, width, len(disparities)), float(neutral))
@@ -35,6 +46,10 @@ def census(views, disparities, size, sparse, smooth):
     )
 
 
+def correlation_cost(a, b):
+    return (1 - (a * b).sum(axis=2)) / 2
+
+
 def zncc(views, disparities, size):
     def unit(image):
         patches = windows(image.astype(float), size).reshape(*image.shape, -1)
@@ -43,9 +58,7 @@ def zncc(views, disparities, size):
         norm = np.linalg.norm(patches, axis=2, keepdims=True)
         return patches / np.where(norm > 0, norm, 1)
 
-    return volume_of(
-        lambda a, b: (1 - (a * b).sum(axis=2)) / 2, unit(views.left), unit(views.right), views, disparities, 5 / 16
-    )
+    return volume_of(correlation_cost, unit(views.left), unit(views.right), views, disparities, 5 / 16)
 
 
 def edges(image, void, tau):

@@ -1,15 +1,10 @@
 """Seeded inputs for tests."""
 
-import ctypes
-import math
-import mmap
-
 import numpy as np
 from hypothesis import strategies
 
-from stereoline.kernels.cpu.simd import VECTOR_BYTES
-from stereoline.kernels.cpu.workspace import Workspace
 from stereoline.kernels.types import Views
+from stereoline.tensors import on_host
 
 # Sizes are drawn from the seed, since Hypothesis favours small numbers and vector boundaries lie at large ones.
 generators = strategies.integers(0, 2**32).map(np.random.default_rng)
@@ -33,28 +28,13 @@ def random_views(rng, shape, dtype=np.uint8):
     return Views(*images, *voids)
 
 
-def _beside_a_guard_page(size, at_head):
-    page, libc = mmap.PAGESIZE, ctypes.CDLL(None)
-    padded = -(-size // VECTOR_BYTES) * VECTOR_BYTES
-    memory = np.frombuffer(mmap.mmap(-1, (padded // page + 3) * page), np.uint8)
-    for guard in (0, memory.size - page):
-        assert libc.mprotect(ctypes.c_void_p(memory.ctypes.data + guard), ctypes.c_size_t(page), 0) == 0
-    return memory[page if at_head else memory.size - page - padded :][:size]
+def plain_views(left, right):
+    return Views(left, right, *np.zeros((2, *left.shape), np.uint8))
 
 
-def dirty_workspace(rng):
-    """Any number of threads. Buffers hold what an earlier call might have left, and an overrun at one end crashes."""
-
-    class Dirty(Workspace):
-        least_band = 1
-
-        def array(self, name, shape, dtype):
-            memory = _beside_a_guard_page(math.prod(shape) * np.dtype(dtype).itemsize, at_head)
-            memory.fill(fill)
-            return memory.view(dtype).reshape(shape)
-
-    fill, at_head = rng.choice([0, 255, 77]), rng.integers(3) == 0
-    return Dirty(int(rng.choice([1, 2, 3, 16])))
+def assert_same_maps(actual, expected):
+    for name in ("disparity", "confidence", "status", "right_disparity", "disparity_range", "notes"):
+        np.testing.assert_array_equal(on_host(getattr(actual, name)), getattr(expected, name), name, strict=True)
 
 
 def box_scene(height=96, width=160, background=4, foreground=14, seed=0):

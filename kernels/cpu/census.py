@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stereoline.kernels.compiling import implements, kernel
-from stereoline.kernels.cpu.costs import Costs, cost_of, costs_at
+from stereoline.kernels.cpu.costs import Sources, cost_of, costs_at
 from stereoline.kernels.cpu.planes import Planes, by_columns, empty_planes, pixel, prefetch_ahead
 from stereoline.kernels.cpu.simd import (
     VECTOR_BYTES,
-    Pointer,
     Vector,
     at,
     convert,
@@ -27,8 +26,18 @@ from stereoline.kernels.cpu.simd import (
     store,
     where,
 )
-from stereoline.kernels.cpu.workspace import Workspace
-from stereoline.kernels.types import NEUTRAL_CENSUS, Array, Bytes, CostSpec, CostUnits, Views, total_type
+from stereoline.kernels.cpu.workspace import CpuWorkspace
+from stereoline.kernels.types import (
+    Array,
+    Bytes,
+    Costs,
+    CostSpec,
+    CostUnits,
+    Pointer,
+    Views,
+    neutral_census,
+    total_type,
+)
 
 _VOID = 0x80
 
@@ -111,7 +120,7 @@ def census_offsets(size: tuple[int, int], sparse: bool) -> list[tuple[int, int]]
 
 
 def census_costs(
-    views: Views, disparities: range, offsets: Sequence[tuple[int, int]], smooth: bool, workspace: Workspace
+    workspace: CpuWorkspace, views: Views, disparities: range, offsets: Sequence[tuple[int, int]], smooth: bool
 ) -> Costs:
     """Costs from 0 to `len(offsets)`, the (dy, dx) of the neighbours.
 
@@ -137,6 +146,6 @@ def census_costs(
         lambda: encode("right codes", views.right, views.right_void, disparities),
     )
     left_planes = tuple(range(0, left[0].data.size, left[0].data[0].size))
-    neutral = int(NEUTRAL_CENSUS * len(offsets))
+    neutral = neutral_census(len(offsets))
     sources = (_Codes(*pair, left_planes, disparities[0], neutral) for pair in zip(left, right, strict=True))
-    return Costs(CostSpec(height, width, disparities, CostUnits(len(offsets))), *sources)
+    return Costs(CostSpec(height, width, disparities, CostUnits(len(offsets))), Sources(*sources))

@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from stereoline.kernels.compiling import implements, kernel
-from stereoline.kernels.cpu.simd import Pointer, Vector, at, claim, lanes, load, store
+from stereoline.kernels.cpu.simd import Vector, at, claim, lanes, load, store
 from stereoline.kernels.cpu.transpose import transpose
-from stereoline.kernels.cpu.workspace import Workspace, lane_count
-from stereoline.kernels.types import Array, CostSpec
+from stereoline.kernels.cpu.workspace import CpuWorkspace, lane_count
+from stereoline.kernels.types import Array, Costs, CostSpec, Pointer
 
 
-class Costs(NamedTuple):
-    spec: CostSpec
+class Sources(NamedTuple):
     along_rows: Any
     down_columns: Any
 
@@ -64,7 +63,7 @@ def _read_block(source: _Stored, y: int, x: int, labels: int, block: Pointer) ->
     return Block(block)
 
 
-def stored_costs(volume: Array, spec: CostSpec, dtype: DTypeLike) -> Costs:
+def stored_costs(workspace: CpuWorkspace, volume: Array, spec: CostSpec, dtype: DTypeLike) -> Costs:
     """The costs in an H x W x D volume, for paths of `dtype`."""
     if volume.dtype != dtype:
         converted = np.empty(volume.shape, dtype)
@@ -72,7 +71,7 @@ def stored_costs(volume: Array, spec: CostSpec, dtype: DTypeLike) -> Costs:
             out[:] = spec.units.quantised(row, dtype)
         volume = converted
     volume = np.ascontiguousarray(volume)
-    return Costs(spec, _Stored(volume, False), _Stored(volume, True))
+    return Costs(spec, Sources(_Stored(volume, False), _Stored(volume, True)))
 
 
 @kernel
@@ -88,10 +87,10 @@ def _write_rows(counter: Array, rows: int, thread: int, source: Any, top: int, b
         row = claim(counter)
 
 
-def cost_rows(costs: Costs, rows: range, dtype: DTypeLike, workspace: Workspace) -> Array:
+def cost_rows(workspace: CpuWorkspace, costs: Costs, rows: range, dtype: DTypeLike) -> Array:
     """Those rows of the H x W x D volume, valid until the next call."""
     labels = len(costs.spec.disparities)
     out = workspace.array("cost rows", (len(rows), costs.spec.width, labels), dtype)
     blocks = workspace.array("cost blocks", (workspace.threads, labels * lane_count(dtype)), dtype)
-    workspace.share(_write_rows, len(rows), costs.along_rows, rows.start, blocks, out)
+    workspace.share(_write_rows, len(rows), costs.source.along_rows, rows.start, blocks, out)
     return out

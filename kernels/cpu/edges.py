@@ -1,12 +1,12 @@
 """Edge maps for the dynamic penalty rule."""
 
-import math
-
 import numpy as np
 
 from stereoline.kernels.compiling import kernel
 from stereoline.kernels.cpu.simd import at
-from stereoline.kernels.types import DIRECTIONS, Array, Bytes
+from stereoline.kernels.cpu.workspace import CpuWorkspace
+from stereoline.kernels.rules import edge_threshold, is_flat
+from stereoline.kernels.types import DIRECTIONS, Array, Bytes, Views
 
 
 @kernel
@@ -23,8 +23,9 @@ def _column_moments(image: Array, void: Bytes, moments: Array) -> None:
 
 
 @kernel
-def _mark_edges(image: Array, threshold: np.float32, edges: Bytes) -> None:
+def _mark_edges(image: Array, moments: Array, tau: float, edges: Bytes) -> None:
     height, width = image.shape
+    threshold = edge_threshold(at(moments, 0), width, tau)
     for y in range(height):
         here, out = at(image, y), at(edges, y)
         for x in range(width):
@@ -33,15 +34,18 @@ def _mark_edges(image: Array, threshold: np.float32, edges: Bytes) -> None:
             if 0 <= y - dy < height:
                 before, bit = at(image, y - dy, -dx), np.uint8(1 << direction)
                 for x in range(max(dx, 0), width + min(dx, 0)):
-                    out[x] ^= bit if abs(np.float32(here[x]) - np.float32(before[x])) < threshold else np.uint8(0)
+                    out[x] ^= bit if is_flat(here[x], before[x], threshold) else np.uint8(0)
 
 
-def find_edges(image: Array, void: Bytes, tau: float) -> Bytes:
-    """Bit r: a step in direction r to this pixel comes from outside, or changes by `tau` deviations or more."""
-    moments = np.zeros((3, image.shape[1]))
-    _column_moments(image, void, moments)
-    count, total, squares = moments.sum(axis=1)
-    variance = (squares - total**2 / count) / count if count else 0
-    edges = np.empty(image.shape, np.uint8)
-    _mark_edges(image, np.float32(tau * math.sqrt(variance) if variance > 0 else math.inf), edges)
-    return edges
+def find_edges(workspace: CpuWorkspace, views: Views, tau: float) -> list[Bytes]:
+    """Per view, bit r: a step in direction r to this pixel comes from outside, or changes by `tau` deviations."""
+
+    def edges_of(image: Array, void: Bytes) -> Bytes:
+        moments, edges = np.zeros((3, image.shape[1])), np.empty(image.shape, np.uint8)
+        _column_moments(image, void, moments)
+        _mark_edges(image, moments, tau, edges)
+        return edges
+
+    return workspace.together(
+        lambda: edges_of(views.left, views.left_void), lambda: edges_of(views.right, views.right_void)
+    )

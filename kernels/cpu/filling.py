@@ -6,13 +6,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from stereoline.kernels.compiling import inline, kernel
-from stereoline.kernels.cpu.consistency import NO_TAKER
-from stereoline.kernels.cpu.simd import Pointer, at
-from stereoline.kernels.types import FILL_REACH, REJECTED, Array, Bytes, Maps, Status
-
-_OCCLUDED, _MISMATCHED, _FILLED = int(Status.OCCLUDED), int(Status.MISMATCHED), int(Status.FILLED)
-_NO_DATA = int(Status.NO_DATA)
-_NONE = np.float32(np.inf)
+from stereoline.kernels.cpu.simd import at
+from stereoline.kernels.rules import NO_DISPARITY, is_occluded, lower_median, status_of_gap
+from stereoline.kernels.types import FILL_REACH, REJECTED, Array, Bytes, Maps, Pointer
 
 
 class RightView(NamedTuple):
@@ -38,30 +34,7 @@ def _move_down(status: Bytes, y: int, kept_above: Pointer, kept_below: Pointer) 
 @inline
 def _nearest(disparity: Pointer, kept: int, pitch: int) -> np.float32:
     value = np.float32(disparity[(np.int64(trailing_zeros(kept)) + 1 if kept else 0) * pitch])
-    return value if kept else _NONE
-
-
-@inline
-def _lower_median(a: np.float32, b: np.float32, c: np.float32, d: np.float32) -> np.float32:
-    """Of those that are not `_NONE`."""
-    least = min(min(a, b), min(c, d))
-    middle = max(min(a, b), min(c, d)), min(max(a, b), max(c, d))
-    return min(middle[0], middle[1]) if max(middle[0], middle[1]) < _NONE else least
-
-
-@inline
-def _is_occluded(y: int, x: int, disparity: np.float32, status: Pointer, right: RightView) -> bool:
-    """Whether the right view cannot show a surface at that disparity: it ends, or shows a nearer, kept pixel there."""
-    match, width, takers = int(np.floor(x - disparity + np.float32(0.5))), right.void.shape[1], at(right.takers, y)
-    if not 0 <= match < width or at(right.void, y)[match]:
-        return True
-    hidden = False
-    for step in range(-1, 2):
-        seen = min(max(match + step, 0), width - 1)
-        nearer = right.first + takers[seen]
-        if (takers[seen] != NO_TAKER) & (nearer > disparity + 1):
-            hidden |= status[seen + nearer] & REJECTED == 0
-    return hidden
+    return value if kept else NO_DISPARITY
 
 
 @kernel
@@ -79,7 +52,7 @@ def fill_rows(top: int, bottom: int, maps: Maps, right: RightView, fill: bool, s
         if y < top:
             continue
         disparity, confidence, status = at(maps.disparity, y), at(maps.confidence, y), at(maps.status, y)
-        stop = 0
+        right_row, stop = (at(right.takers, y), at(right.void, y), width, right.first), 0
         while stop < width:
             start = stop
             while start < width and not status[start] & REJECTED:
@@ -87,18 +60,17 @@ def fill_rows(top: int, bottom: int, maps: Maps, right: RightView, fill: bool, s
             stop = start
             while stop < width and status[stop] & REJECTED:
                 stop += 1
-            before, after = disparity[start - 1] if start > 0 else _NONE, disparity[stop] if stop < width else _NONE
+            before = disparity[start - 1] if start > 0 else NO_DISPARITY
+            after = disparity[stop] if stop < width else NO_DISPARITY
             background = min(before, after)
             for x in range(start, stop):
-                occluded = background < _NONE and _is_occluded(y, x, background, status, right)
+                occluded = is_occluded(x, background, status, right_row)
                 value = background
                 if not occluded:
                     here = at(disparity, x)
                     above, below = _nearest(here, kept_above[x], -pitch), _nearest(here, kept_below[x], pitch)
-                    value = _lower_median(before, after, above, below)
-                flags = _OCCLUDED if occluded else _MISMATCHED
-                if value < _NONE:
+                    value = lower_median(before, after, above, below)
+                if value < NO_DISPARITY:
                     disparity[x] = value
-                    flags |= _FILLED if fill else 0
-                status[x] = _NO_DATA if status[x] & _NO_DATA else flags
+                status[x] = status_of_gap(status[x], occluded, fill and value < NO_DISPARITY)
                 confidence[x] = 0

@@ -4,23 +4,57 @@ import numpy as np
 
 from stereoline.kernels.compiling import kernel
 from stereoline.kernels.cpu.simd import at
-from stereoline.kernels.types import Array, Floats
+from stereoline.kernels.cpu.workspace import CpuWorkspace
+from stereoline.kernels.rules import NOWHERE, luma, nearest_data
+from stereoline.kernels.types import Array, Bytes, Floats, rounding_for
 
 
 @kernel
-def _weigh_channels(colour: Array, rounding: float, grey: Array) -> None:
+def _weigh_channels(colour: Array, rounding: np.float32, grey: Array) -> None:
     source, out = at(colour, 0), at(grey, 0)
     for i in range(grey.size):
-        red, green, blue = np.float32(source[3 * i]), np.float32(source[3 * i + 1]), np.float32(source[3 * i + 2])
-        # Written around green, so that equal channels give exactly their own value.
-        out[i] = green + np.float32(0.299) * (red - green) + np.float32(0.114) * (blue - green) + np.float32(rounding)
+        out[i] = (
+            luma(np.float32(source[3 * i]), np.float32(source[3 * i + 1]), np.float32(source[3 * i + 2])) + rounding
+        )
 
 
-def grey_of(colour: Array) -> Array:
-    """The BT.601 luma of H x W x RGB pixels, uint8 or float32, in their own type."""
-    grey = np.empty(colour.shape[:2], colour.dtype)
-    _weigh_channels(np.require(colour, requirements=["C", "A", "W"]), 0.5 if colour.dtype == np.uint8 else 0.0, grey)
-    return grey
+@kernel
+def _fill_holes(grey: Array, void: Bytes, before: Array, after: Array) -> None:
+    (height, width), values = grey.shape, at(grey, 0)
+    for y in range(height):
+        left, right = -NOWHERE, NOWHERE
+        for x in range(width):
+            back = width - 1 - x
+            left, right = left if void[y, x] else x, right if void[y, back] else back
+            before[y, x], after[y, back] = left, right
+    for y in range(height):
+        for x in range(width):
+            if void[y, x]:
+                source = nearest_data(at(before, 0), at(after, 0), y, x, height, width)
+                grey[y, x] = values[source] if source >= 0 else 0
+
+
+def grey_view(workspace: CpuWorkspace, pixels: Array, missing: Array | None) -> tuple[Array, Bytes]:
+    """The luma and the void mask of uint8 or float32 pixels, H x W or H x W x RGB, with no data where `missing`.
+
+    The image goes on into its holes as over its border, so that a hole's outline is no feature to match.
+    """
+    grey = np.require(pixels, requirements=["C", "A", "W"])
+    if grey.ndim == 3:
+        colour, grey = grey, np.empty(grey.shape[:2], grey.dtype)
+        _weigh_channels(colour, rounding_for(grey.dtype), grey)
+    holes = ~np.isfinite(grey) if grey.dtype == np.float32 else np.zeros(grey.shape, bool)
+    if missing is not None:
+        holes |= missing
+    if not holes.any():
+        return grey, holes.view(np.uint8)
+    grey, void = grey.copy(), holes * np.uint8(255)
+    _fill_holes(grey, void, *np.empty((2, *grey.shape), np.int32))
+    return grey, void
+
+
+def mirrored(workspace: CpuWorkspace, image: Array) -> Array:
+    return image[:, ::-1].copy()
 
 
 @kernel
@@ -40,7 +74,7 @@ def _sum_boxes(image: Array, rows: int, columns: int, column_sums: Floats, out: 
             out[y, x] = total
 
 
-def box_sums(image: Array, rows: int, columns: int) -> Floats:
+def box_sums(workspace: CpuWorkspace, image: Array, rows: int, columns: int) -> Floats:
     """The image made smaller: the sum of each whole box of that size."""
     out = np.empty((image.shape[0] // rows, image.shape[1] // columns), np.float32)
     _sum_boxes(image, rows, columns, np.empty(image.shape[1], np.float32), out)

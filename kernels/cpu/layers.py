@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from stereoline.kernels.compiling import inline, kernel
 from stereoline.kernels.cpu.paths import Axis, Sweep, go_onward, kept_costs, position, step_back, steps_of, walker_for
-from stereoline.kernels.cpu.simd import Pointer, at, claim, lane_numbers, lanes, load, prefetch, splat, store, where
+from stereoline.kernels.cpu.simd import at, claim, lane_numbers, lanes, load, prefetch, splat, store, where
 from stereoline.kernels.cpu.transpose import transpose
-from stereoline.kernels.types import Array
+from stereoline.kernels.types import Array, Pointer
 
 
 class Layer(NamedTuple):

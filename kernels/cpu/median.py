@@ -5,7 +5,7 @@ import numpy as np
 from stereoline.kernels.compiling import kernel
 from stereoline.kernels.cpu.planes import Planes, pixel, window
 from stereoline.kernels.cpu.simd import at, lanes, load_each, median_of, store
-from stereoline.kernels.cpu.workspace import Workspace
+from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.types import Floats
 
 
@@ -20,7 +20,7 @@ def _filter_rows(top: int, bottom: int, values: Planes, offsets: tuple[int, ...]
             target[x] = row[x]
 
 
-def median_filter(values: Planes, reach: int, out: Floats, workspace: Workspace) -> None:
+def median_filter(values: Planes, reach: int, out: Floats, workspace: CpuWorkspace) -> None:
     """Over the square `reach` pixels around each pixel. The plane's margin is filled by replicating its border."""
     height, width = out.shape
     padded = window(values, height, width, reach)[0]

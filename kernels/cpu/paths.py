@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from stereoline.kernels.compiling import inline, kernel
 from stereoline.kernels.cpu.costs import Block, cost_of, costs_at
 from stereoline.kernels.cpu.penalties import cheapest_change, toll_at
-from stereoline.kernels.cpu.simd import Pointer, at, ceiling, claim, lanes, load, minimum, splat, store, stream
-from stereoline.kernels.types import Array
+from stereoline.kernels.cpu.simd import at, ceiling, claim, lanes, load, minimum, splat, store, stream
+from stereoline.kernels.types import Array, Pointer
 
 ONWARD, BACK = 0, 1
 PATH_EXTRAS = 2  # a path is a block of costs, then a vector of ceilings, then the costs' minimum

@@ -11,7 +11,6 @@ from numpy.typing import DTypeLike
 from stereoline.kernels.compiling import implements
 from stereoline.kernels.cpu.planes import Planes, by_columns, empty_planes, paste, pixel, window
 from stereoline.kernels.cpu.simd import (
-    Pointer,
     Vector,
     at,
     capped_sum,
@@ -24,15 +23,15 @@ from stereoline.kernels.cpu.simd import (
     store,
     where,
 )
-from stereoline.kernels.cpu.workspace import Workspace
+from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.types import (
     DIRECTIONS,
     Array,
-    ConstantPenalties,
     CostSpec,
     EdgePenalties,
     Penalties,
     PenaltyMaps,
+    Pointer,
 )
 
 
@@ -144,7 +143,7 @@ def _signed_change(toll: _SignedToll, label: int, below: Vector, above: Vector, 
     return minimum(minimum(capped_sum(below, toll.p1_up), capped_sum(above, toll.p1_down)), jump)
 
 
-def _map_prices(maps: Array, axis: int, spec: CostSpec, dtype: DTypeLike, workspace: Workspace) -> _Maps:
+def _map_prices(maps: Array, axis: int, spec: CostSpec, dtype: DTypeLike, workspace: CpuWorkspace) -> _Maps:
     name = f"penalty maps {axis}"
     planes = empty_planes(workspace, name, (8, spec.height, spec.width), dtype, reach=1)
     planes.data.fill(0)
@@ -156,7 +155,7 @@ def _map_prices(maps: Array, axis: int, spec: CostSpec, dtype: DTypeLike, worksp
 
 
 def _edge_prices(
-    penalties: EdgePenalties, spec: CostSpec, dtype: DTypeLike, workspace: Workspace
+    penalties: EdgePenalties, spec: CostSpec, dtype: DTypeLike, workspace: CpuWorkspace
 ) -> tuple[_Edges, _Edges]:
     def lay_out(name: str, edges: Array, moves: range) -> tuple[Planes, Planes]:
         planes = empty_planes(workspace, name, (1, spec.height, spec.width), np.uint8, moves)
@@ -171,14 +170,8 @@ def _edge_prices(
     return _Edges(left[0], right[0], spec.disparities[0], table), _Edges(left[1], right[1], spec.disparities[0], table)
 
 
-def largest_penalty(penalties: Penalties) -> float:
-    if isinstance(penalties, ConstantPenalties):
-        return max(penalties)
-    return float(np.max(penalties.table if isinstance(penalties, EdgePenalties) else penalties.maps))
-
-
 def prices_by_axis(
-    penalties: Penalties, axes: int, spec: CostSpec, dtype: DTypeLike, workspace: Workspace
+    penalties: Penalties, axes: int, spec: CostSpec, dtype: DTypeLike, workspace: CpuWorkspace
 ) -> list[Any]:
     if isinstance(penalties, EdgePenalties):
         horizontal, other = _edge_prices(penalties, spec, dtype, workspace)

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from stereoline.kernels.compiling import inline, kernel
-from stereoline.kernels.cpu.simd import VECTOR_BYTES, Pointer, at, lanes, prefetch
+from stereoline.kernels.cpu.simd import VECTOR_BYTES, at, lanes, prefetch
 from stereoline.kernels.cpu.transpose import transpose
-from stereoline.kernels.cpu.workspace import Workspace, pitch_for
-from stereoline.kernels.types import Array
+from stereoline.kernels.cpu.workspace import CpuWorkspace, pitch_for
+from stereoline.kernels.types import Array, Pointer
 
 _STEPS_AHEAD = 3
 
@@ -39,7 +39,7 @@ def prefetch_ahead(planes: Planes, y: int, x: int, labels: int) -> None:
 
 
 def empty_planes(
-    workspace: Workspace,
+    workspace: CpuWorkspace,
     name: str,
     shape: tuple[int, int, int],
     dtype: DTypeLike,
@@ -72,7 +72,7 @@ def _transpose_planes(source: Array, target: Array) -> None:
         transpose(at(source, plane), columns, at(target, plane), rows, rows, columns)
 
 
-def by_columns(planes: Planes, workspace: Workspace, name: str) -> Planes:
+def by_columns(planes: Planes, workspace: CpuWorkspace, name: str) -> Planes:
     """A copy of planes by rows, for vectors that run down a column."""
     count, rows, columns = planes.data.shape
     data = workspace.array(f"{name} by columns", (count, columns, rows), planes.data.dtype)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from stereoline.kernels.cpu.consistency import Fit, measure_rows
+from stereoline.kernels.cpu.consistency import measure_rows
 from stereoline.kernels.cpu.filling import RightView, fill_rows
 from stereoline.kernels.cpu.median import median_filter
 from stereoline.kernels.cpu.planes import empty_planes
 from stereoline.kernels.cpu.speckles import reject_speckles
-from stereoline.kernels.cpu.workspace import Workspace
-from stereoline.kernels.types import REJECTED, Maps, Refinement, Status, Views, Winners
+from stereoline.kernels.cpu.workspace import CpuWorkspace
+from stereoline.kernels.rules import fit_for
+from stereoline.kernels.types import Maps, Refinement, Views, Winners
 
 
 def _new_maps(height: int, width: int) -> Maps:
@@ -18,7 +19,7 @@ def _new_maps(height: int, width: int) -> Maps:
     return Maps(disparity, confidence, memory[8 * height * width :].reshape(height, width))
 
 
-def refine(winners: Winners, views: Views, disparities: range, how: Refinement, workspace: Workspace) -> Maps:
+def refine(workspace: CpuWorkspace, winners: Winners, views: Views, disparities: range, how: Refinement) -> Maps:
     """New maps, which the caller owns."""
     (height, width), reach = winners.label.shape, how.median // 2
     maps = _new_maps(height, width)
@@ -27,16 +28,15 @@ def refine(winners: Winners, views: Views, disparities: range, how: Refinement, 
     rows = unfiltered.data.ravel()[unfiltered.origin :][: height * unfiltered.y_stride].reshape(height, -1)
     draft = maps._replace(disparity=rows)
 
-    tolerance = how.check_tolerance if how.check else -1
-    fit = Fit(disparities[0], len(disparities), how.subpixel != "none", how.subpixel == "parabola", tolerance)
+    fit = fit_for(disparities, how)
     claims = workspace.array("claims", (height, 3 * width + 1), np.int64)
     right = RightView(workspace.array("takers", (height, width), np.uint16), views.right_void, disparities[0])
     workspace.split(measure_rows, height, winners, views.left_void, right.void, fit, claims, draft, right.takers)
     if how.speckle_size:
-        reject_speckles(winners.label, maps.status, how.speckle_size, how.speckle_step, workspace)
+        reject_speckles(workspace, winners.label, maps.status, how.speckle_size, how.speckle_step)
     # Gaps are filled even if they are to stay gaps, so that the median sees no wild values.
     workspace.split(fill_rows, height, draft, right, how.fill, workspace.array("kept", (height, 2, width), np.uint32))
     median_filter(unfiltered, reach, maps.disparity, workspace)
     if not how.fill or np.count_nonzero(views.left_void):
-        maps.disparity[maps.status & (int(Status.NO_DATA) if how.fill else REJECTED) != 0] = np.nan
+        maps.disparity[maps.status & how.blanked != 0] = np.nan
     return maps

@@ -6,14 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from stereoline.kernels.cpu.costs import Costs
 from stereoline.kernels.cpu.layers import Layer, fill_layer
 from stereoline.kernels.cpu.paths import FIXED_BLOCKS, PATH_EXTRAS, Axis, Sweep, find_entering_paths
-from stereoline.kernels.cpu.penalties import largest_penalty, prices_by_axis
+from stereoline.kernels.cpu.penalties import prices_by_axis
 from stereoline.kernels.cpu.tiling import Tiling, choose_tiling
 from stereoline.kernels.cpu.winners import Finish, finish_band
-from stereoline.kernels.cpu.workspace import Workspace, lane_count, pitch_for, vector_count
-from stereoline.kernels.types import DIRECTIONS, Array, CostSpec, Penalties, Winners, total_type
+from stereoline.kernels.cpu.workspace import CpuWorkspace, lane_count, pitch_for, vector_count
+from stereoline.kernels.types import (
+    DIRECTIONS,
+    Array,
+    Costs,
+    CostSpec,
+    Penalties,
+    Winners,
+    largest_byte_penalty,
+    total_type,
+)
 
 
 def _axis(index: int, spec: CostSpec, tiling: Tiling, dtype: DTypeLike) -> Axis:
@@ -26,7 +34,7 @@ def _axis(index: int, spec: CostSpec, tiling: Tiling, dtype: DTypeLike) -> Axis:
 
 
 def _begin_sweeps(
-    costs: Costs, prices: list[Any], tiling: Tiling, dtype: DTypeLike, workspace: Workspace
+    costs: Costs, prices: list[Any], tiling: Tiling, dtype: DTypeLike, workspace: CpuWorkspace
 ) -> list[Sweep]:
     side = lane_count(dtype)
     pitch = pitch_for((len(costs.spec.disparities) + PATH_EXTRAS) * side, dtype)
@@ -38,26 +46,24 @@ def _begin_sweeps(
         entering = workspace.array(
             f"entering {index}", (-(-axis.length // axis.segment), axis.bundles, 2, pitch), dtype
         )
-        sweeps.append(Sweep(axis, costs.along_rows if index else costs.down_columns, axis_prices, entering, scratch))
+        source = costs.source.along_rows if index else costs.source.down_columns
+        sweeps.append(Sweep(axis, source, axis_prices, entering, scratch))
         workspace.share(find_entering_paths, 2 * axis.bundles, sweeps[-1])
     return sweeps
 
 
 def _totals_fit_bytes(spec: CostSpec, penalties: Penalties, paths: int) -> bool:
-    """Raises if not even the paths do."""
-    penalty = largest_penalty(penalties)
-    if not penalty <= spec.units.byte_limit():
-        raise ValueError(f"a penalty of {penalty:g} would overflow bytes, which hold up to {spec.units.byte_limit():g}")
+    penalty = largest_byte_penalty(penalties, spec.units)
     largest_path = int(spec.units.quantised([spec.units.largest, penalty], np.uint8).sum())
     return paths * largest_path < 255 and len(spec.disparities) <= 256
 
 
 def semi_global_match(
+    workspace: CpuWorkspace,
     costs: Costs,
     penalties: Penalties,
     paths: int,
     dtype: DTypeLike,
-    workspace: Workspace,
     take_totals: Callable[[Array], None] | None = None,
     tiling: Tiling | None = None,
 ) -> Winners:

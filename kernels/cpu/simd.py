@@ -13,9 +13,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-# Both exist only inside compiled code.
-Pointer: TypeAlias = Any
-Vector: TypeAlias = Any
+Vector: TypeAlias = Any  # exists only inside compiled code
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 VECTOR_BYTES = 64 if "+avx512bw" in _FEATURES else 32
@@ -285,14 +283,13 @@ def each_minus(_: Any, vectors: Any, vector: Any) -> Any:
 
 @_intrinsic
 def dot(_: Any, first: Any, second: Any) -> Any:
-    """Lane by lane, of two tuples of float vectors."""
+    """Lane by lane, of two tuples of float vectors. The sum runs in order, as it does on a card."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        zero = ir.Constant(context.get_value_type(first.dtype), None)
-        sums = [zero] * 3  # separate chains, so that one's latency hides behind the others
-        for i, (p, q) in enumerate(zip(*(cgutils.unpack_tuple(builder, value) for value in values), strict=True)):
-            sums[i % 3] = _call(builder, "fmuladd", zero.type, p, q, sums[i % 3])
-        return builder.fadd(builder.fadd(sums[0], sums[1]), sums[2])
+        total = ir.Constant(context.get_value_type(first.dtype), None)
+        for p, q in zip(*(cgutils.unpack_tuple(builder, value) for value in values), strict=True):
+            total = _call(builder, "fmuladd", total.type, p, q, total)
+        return total
 
     return first.dtype(first, first), emit
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from stereoline.kernels.compiling import inline, kernel
-from stereoline.kernels.cpu.simd import Pointer, at
-from stereoline.kernels.cpu.workspace import Workspace
-from stereoline.kernels.types import REJECTED, Array, Bytes, Status
+from stereoline.kernels.cpu.simd import at
+from stereoline.kernels.cpu.workspace import CpuWorkspace
+from stereoline.kernels.rules import MISMATCHED
+from stereoline.kernels.types import REJECTED, Array, Bytes, Pointer
 
-_MISMATCHED = int(Status.MISMATCHED)
 _GAP = -(1 << 20)  # the key of a rejected pixel, far from every label
 
 
@@ -89,11 +89,11 @@ def _reject_small(top: int, bottom: int, runs: _Runs, largest: int, status: Byte
                     root = parents[root]
                 if -parents[root] <= largest:
                     for x in range(starts[run], starts[run + 1]):
-                        flags[x] |= _MISMATCHED
+                        flags[x] |= MISMATCHED
             run += 1
 
 
-def reject_speckles(labels: Array, status: Bytes, largest: int, step: int, workspace: Workspace) -> None:
+def reject_speckles(workspace: CpuWorkspace, labels: Array, status: Bytes, largest: int, step: int) -> None:
     """Flag the regions of up to `largest` pixels. Neighbours in a row or column join if at most `step` labels apart."""
     height, width = labels.shape
     starts, parents = workspace.array("runs", (2, height, width + 1), np.int32)

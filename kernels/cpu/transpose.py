@@ -1,7 +1,8 @@
 """Transposing, which turns paths along rows into paths down columns."""
 
 from stereoline.kernels.compiling import subroutine
-from stereoline.kernels.cpu.simd import Pointer, at, lanes, transpose_square
+from stereoline.kernels.cpu.simd import at, lanes, transpose_square
+from stereoline.kernels.types import Pointer
 
 
 @subroutine

@@ -6,7 +6,6 @@ from stereoline.kernels.compiling import inline, kernel
 from stereoline.kernels.cpu.layers import Layer, read_square
 from stereoline.kernels.cpu.paths import Sweep, Walker, go_onward, kept_costs, step_back, steps_of, walker_for
 from stereoline.kernels.cpu.simd import (
-    Pointer,
     at,
     ceiling,
     claim,
@@ -21,7 +20,7 @@ from stereoline.kernels.cpu.simd import (
     where,
 )
 from stereoline.kernels.cpu.transpose import transpose
-from stereoline.kernels.types import Array
+from stereoline.kernels.types import Array, Pointer
 
 
 class Finish(NamedTuple):

@@ -1,10 +1,9 @@
 """What a run of CPU kernels needs besides its arguments: threads, and buffers that outlive a call."""
 
-import copy
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numba
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from stereoline.kernels.cpu.simd import VECTOR_BYTES
 from stereoline.kernels.cpu.threads import Result, run_together
+from stereoline.kernels.workspace import Workspace
 
 DEFAULT_THREADS: int = numba.config.NUMBA_NUM_THREADS  # the usable cores, unless that variable is set
 
@@ -29,34 +29,23 @@ def pitch_for(elements: int, dtype: DTypeLike) -> int:
     return (vector_count(elements, dtype) | 1) * lane_count(dtype)
 
 
-class Workspace:
-    """Serves one call at a time."""
-
+class CpuWorkspace(Workspace):
+    spare_bytes = 256 << 20
     least_band = 48  # rows; for less, waking a thread costs more than it saves
 
     def __init__(self, threads: int = DEFAULT_THREADS) -> None:
-        self.threads = threads
-        self._prefix = ""
-        self._buffers: dict[str, NDArray[np.uint8]] = {}
+        super().__init__(threads)
 
-    def scoped(self, prefix: str) -> Self:
-        """The same workspace, with buffer names of its own for each prefix."""
-        view = copy.copy(self)
-        view._prefix = prefix
-        return view
+    def _allocate(self, size: int) -> NDArray[np.uint8]:
+        memory = np.empty(size + VECTOR_BYTES, np.uint8)
+        return memory[-memory.ctypes.data % VECTOR_BYTES :]
 
     def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
         """An uninitialised, aligned array, valid until `name` is asked for again. Fresh pages each cost a fault."""
-        name, size = self._prefix + name, math.prod(shape) * np.dtype(dtype).itemsize
-        if name not in self._buffers or self._buffers[name].size < size:
-            self._buffers.pop(name, None)
-            memory = np.empty(size + VECTOR_BYTES, np.uint8)
-            self._buffers[name] = memory[-memory.ctypes.data % VECTOR_BYTES :]
-        return np.ndarray(shape, dtype, self._buffers[name])
+        return np.ndarray(shape, dtype, self._buffer(name, math.prod(shape) * np.dtype(dtype).itemsize))
 
-    @property
-    def size(self) -> int:
-        return sum(buffer.size for buffer in self._buffers.values())
+    def run(self, algorithm: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+        return algorithm(self, *arguments, **options)
 
     def together(self, *tasks: Callable[[], Result]) -> list[Result]:
         """Run the tasks side by side, unless there is just one thread."""

@@ -1,15 +1,14 @@
 """The zero-mean normalised cross-correlation z of two windows, as the cost (1 - z) / 2."""
 
-from collections.abc import Callable
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from stereoline.kernels.compiling import implements, kernel
-from stereoline.kernels.cpu.costs import Block, Costs, costs_at
+from stereoline.kernels.cpu.costs import Block, Sources, cost_rows, costs_at, stored_costs
 from stereoline.kernels.cpu.planes import Planes, by_columns, empty_planes, paste, pixel, window
 from stereoline.kernels.cpu.simd import (
-    Pointer,
     at,
     convert,
     dot,
@@ -25,10 +24,11 @@ from stereoline.kernels.cpu.simd import (
     store,
     where,
 )
-from stereoline.kernels.cpu.workspace import Workspace
-from stereoline.kernels.types import NEUTRAL_ZNCC, Array, Bytes, CostSpec, CostUnits, Views
+from stereoline.kernels.cpu.workspace import CpuWorkspace
+from stereoline.kernels.types import NEUTRAL_ZNCC, ZNCC_UNITS, Array, Bytes, Costs, CostSpec, Pointer, Views
 
-ZNCC_UNITS = CostUnits(1.0, 128.0)  # half of a byte for the cost, and half for the penalty
+# SGM reads each cost almost three times, so a volume of bytes pays while it is small.
+_HELD_CELLS = 1 << 29
 
 # The window's mean is kept as an offset from its centre, which stays exact in a bright, nearly flat window.
 _IMAGE, _MEAN_OFFSET, _INVERSE_NORM, _VOID = range(4)
@@ -40,8 +40,8 @@ class _Windows(NamedTuple):
     left_offsets: tuple[int, ...]
     right_offsets: tuple[int, ...]
     first: int
-    scale: float
-    rounding: float
+    scale: np.float32
+    rounding: np.float32
 
 
 @implements(costs_at, _Windows)
@@ -89,10 +89,8 @@ def _describe(planes: Planes, offsets: Array, height: int, width: int) -> None:
             )
 
 
-def zncc_costs(
-    views: Views, disparities: range, size: tuple[int, int], workspace: Workspace
-) -> Callable[[type], Costs]:
-    """For a type of path, the costs over a window of `size` = (width, height). A constant window has z = 0."""
+def zncc_costs(workspace: CpuWorkspace, views: Views, disparities: range, size: tuple[int, int], dtype: type) -> Costs:
+    """The costs over a window of `size` = (width, height), for paths of `dtype`. A constant window has z = 0."""
     height, width = views.left.shape
     reach_x, reach_y = size[0] // 2, size[1] // 2
     reach = max(reach_x, reach_y)
@@ -113,11 +111,11 @@ def zncc_costs(
         lambda: describe("left windows", views.left, views.left_void, range(1)),
         lambda: describe("right windows", views.right, views.right_void, disparities),
     )
-
-    def for_paths(dtype: type) -> Costs:
-        scale, rounding = (ZNCC_UNITS.byte_scale, 0.5) if dtype == np.uint8 else (1.0, 0.0)
-        pairs = zip(left, right, strict=True)
-        sources = (_Windows(a, b, offsets(a), offsets(b), disparities[0], scale, rounding) for a, b in pairs)
-        return Costs(CostSpec(height, width, disparities, ZNCC_UNITS), *sources)
-
-    return for_paths
+    spec, scaling = CostSpec(height, width, disparities, ZNCC_UNITS), ZNCC_UNITS.scaling(dtype)
+    sources = (
+        _Windows(a, b, offsets(a), offsets(b), disparities[0], *scaling) for a, b in zip(left, right, strict=True)
+    )
+    costs = Costs(spec, Sources(*sources))
+    if dtype != np.uint8 or math.prod(spec.shape) > _HELD_CELLS:
+        return costs
+    return stored_costs(workspace, cost_rows(workspace, costs, range(height), dtype), spec, dtype)

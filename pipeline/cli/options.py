@@ -36,7 +36,7 @@ CacheLimit = Annotated[
         metavar="SIZE", envvar="STEREOLINE_CACHE_LIMIT", help="Beyond it, the least recently used entries go."
     ),
 ]
-Device = Annotated[str, typer.Option(metavar="auto|cpu", help="Where the kernels run.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda", help="Where the kernels run.")]
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Threads for one pair.", show_default="all cores")]
 
 

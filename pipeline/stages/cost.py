@@ -1,6 +1,5 @@
 """The `cost` stage: how badly each left pixel matches at each disparity."""
 
-import math
 import re
 from abc import abstractmethod
 from collections.abc import Callable
@@ -12,19 +11,18 @@ from pydantic import BeforeValidator
 
 from stereoline.cache import Stored, Writer
 from stereoline.kernels.cpu.census import census_costs, census_offsets
-from stereoline.kernels.cpu.costs import Costs, cost_rows, stored_costs
+from stereoline.kernels.cpu.costs import cost_rows, stored_costs
 from stereoline.kernels.cpu.sgm import semi_global_match
-from stereoline.kernels.cpu.workspace import Workspace
-from stereoline.kernels.cpu.zncc import ZNCC_UNITS, zncc_costs
-from stereoline.kernels.types import ConstantPenalties, CostSpec, CostUnits, Maps
+from stereoline.kernels.cpu.zncc import zncc_costs
+from stereoline.kernels.types import ZNCC_UNITS, ConstantPenalties, Costs, CostSpec, CostUnits, Maps
+from stereoline.kernels.workspace import Workspace
 from stereoline.stages.method import VOLUME_AXES, Job, Method, Pair, register
 from stereoline.stages.volumes import describe_volume, unrefined_maps
 
 # Gives the costs for paths of a type. They need not be stored: `sgm` can compute them as it goes.
-CostProduct: TypeAlias = Callable[[type], Costs]
+CostProduct: TypeAlias = Callable[[Workspace, type], Costs]
 
 _STORED_BAND_CELLS = 1 << 21
-_HELD_CELLS = 1 << 29
 
 
 def _window_size(window: str) -> tuple[int, int]:
@@ -54,30 +52,32 @@ class CostMethod(Method):
         """The defaults for this cost, in its units."""
 
     @abstractmethod
-    def prepare(self, pair: Pair, workspace: Workspace) -> CostProduct: ...
+    def costs(self, pair: Pair, workspace: Workspace, dtype: type) -> Costs: ...
 
     def run(self, job: Job, entry: Writer | None) -> CostProduct:
-        product = self.prepare(job.pair, job.workspace)
+        product = partial(self.costs, job.pair)
         if entry:
-            costs = product(self.dtype)
+            costs = product(job.workspace, self.dtype)
             height, width, labels = costs.spec.shape
             describe_volume(entry, costs.spec)
             append = entry.begin("volume", costs.spec.shape, self.dtype, VOLUME_AXES)
             rows = max(_STORED_BAND_CELLS // (width * labels), job.workspace.threads)
             for top in range(0, height, rows):
-                append(cost_rows(costs, range(top, min(top + rows, height)), self.dtype, job.workspace))
+                append(job.workspace.run(cost_rows, costs, range(top, min(top + rows, height)), self.dtype))
         return product
 
     def restore(self, pair: Pair, stored: Stored) -> CostProduct:
         height, width = pair.views.left.shape
-        return partial(stored_costs, stored.arrays["volume"], CostSpec(height, width, pair.disparities, self.units()))
+        spec = CostSpec(height, width, pair.disparities, self.units())
+        return lambda workspace, dtype: workspace.run(stored_costs, stored.arrays["volume"], spec, dtype)
 
     def bytes_per_pixel(self, labels: int) -> int:
         return labels * np.dtype(self.dtype).itemsize
 
     def maps(self, product: CostProduct, pair: Pair, workspace: Workspace) -> Maps:
         # Without penalties, SGM picks each pixel's cheapest label.
-        winners = semi_global_match(product(self.dtype), ConstantPenalties(0, 0), 4, self.dtype, workspace)
+        costs = product(workspace, self.dtype)
+        winners = workspace.run(semi_global_match, costs, ConstantPenalties(0, 0), 4, self.dtype)
         return unrefined_maps(winners, pair, workspace)
 
 
@@ -99,9 +99,8 @@ class Census(CostMethod):
         bits = self.units().largest
         return ConstantPenalties(round(bits * 0.5), round(bits * 1.6))
 
-    def prepare(self, pair: Pair, workspace: Workspace) -> CostProduct:
-        costs = census_costs(*pair, self._offsets(), self.smooth, workspace)
-        return lambda dtype: costs
+    def costs(self, pair: Pair, workspace: Workspace, dtype: type) -> Costs:
+        return workspace.run(census_costs, *pair, self._offsets(), self.smooth)
 
 
 @register
@@ -116,14 +115,5 @@ class Zncc(CostMethod):
     def usual_penalties(self) -> ConstantPenalties:
         return ConstantPenalties(0.2, 0.9)
 
-    def prepare(self, pair: Pair, workspace: Workspace) -> CostProduct:
-        fused = zncc_costs(*pair, _window_size(self.window), workspace)
-
-        def product(dtype: type) -> Costs:
-            # SGM reads each cost almost three times, so a volume of bytes pays while it is small.
-            costs = fused(dtype)
-            if dtype != np.uint8 or math.prod(costs.spec.shape) > _HELD_CELLS:
-                return costs
-            return stored_costs(cost_rows(costs, range(costs.spec.height), dtype, workspace), costs.spec, dtype)
-
-        return product
+    def costs(self, pair: Pair, workspace: Workspace, dtype: type) -> Costs:
+        return workspace.run(zncc_costs, *pair, _window_size(self.window), dtype)

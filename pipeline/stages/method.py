@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict
 
 from stereoline.cache import Stored, Writer
 from stereoline.fingerprints import code_fingerprint
-from stereoline.kernels.cpu.workspace import Workspace
 from stereoline.kernels.types import Maps, Views
+from stereoline.kernels.workspace import Workspace
 
 MAP_AXES = ("y", "x")
 VOLUME_AXES = ("y", "x", "disparity")

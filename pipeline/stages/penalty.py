@@ -80,14 +80,11 @@ class Dynamic(HandSetPenalties):
         return fitted
 
     def run(self, job: Job, entry: Writer | None) -> EdgePenalties:
-        (p1, p2), views = self.constants(), job.pair.views
+        p1, p2 = self.constants()
         table = np.tile([p1, p1, p2], (len(DIRECTIONS), 3, 1)) / np.array([[1], [self.q1], [self.q1 * self.q2]])
         table[DIRECTIONS.index((1, 0)), :, 0] /= self.alpha  # the ground comes nearer going down
         table[DIRECTIONS.index((-1, 0)), :, 1] /= self.alpha
-        left, right = job.workspace.together(
-            lambda: find_edges(views.left, views.left_void, self.tau),
-            lambda: find_edges(views.right, views.right_void, self.tau),
-        )
+        left, right = job.workspace.run(find_edges, job.pair.views, self.tau)
         if entry:
             entry.put({"left": left, "right": right}, MAP_AXES)
             entry.put({"table": table}, ("direction", "edges", "penalty"))

@@ -9,8 +9,8 @@ from stereoline.kernels.cpu.census import census_costs, census_offsets
 from stereoline.kernels.cpu.images import box_sums
 from stereoline.kernels.cpu.refine import refine
 from stereoline.kernels.cpu.sgm import semi_global_match
-from stereoline.kernels.cpu.workspace import Workspace
 from stereoline.kernels.types import ConstantPenalties, Floats, Refinement, Views
+from stereoline.kernels.workspace import Workspace
 
 _SMALL_WIDTH, _SMALL_HEIGHT, _MOST_COLUMNS, _MOST_REACH = 320, 256, 8, 2048
 _OFFSETS = census_offsets((9, 5), sparse=True)
@@ -24,15 +24,15 @@ _FAR_MARGIN, _NEAR_MARGIN = 0.1, 0.2  # shares of the span; thin, near things ar
 
 
 def _reliable_disparities(views: Views, rows: int, columns: int, workspace: Workspace) -> Floats:
-    left, right, *voids = (box_sums(view, rows, columns) for view in views)
+    left, right, *voids = (workspace.run(box_sums, view, rows, columns) for view in views)
     # Holes hold their nearest data, so a box with any data at all is worth matching.
     small = Views(left, right, *((void == 255 * rows * columns) * np.uint8(255) for void in voids))
     reach = min(left.shape[1] // 2, _MOST_REACH)
     disparities = range(-reach, reach + 1)
-    costs = census_costs(small, disparities, _OFFSETS, True, workspace)
-    winners = semi_global_match(costs, _PENALTIES, 4, np.uint8, workspace)
-    maps = refine(winners, small, disparities, _CHECKS, workspace)
-    return np.asarray(maps.disparity[maps.status == 0])
+    costs = workspace.run(census_costs, small, disparities, _OFFSETS, True)
+    winners = workspace.run(semi_global_match, costs, _PENALTIES, 4, np.uint8)
+    maps = workspace.run(refine, winners, small, disparities, _CHECKS)
+    return np.extract(np.asarray(maps.status) == 0, np.asarray(maps.disparity))
 
 
 def estimate_range(views: Views, workspace: Workspace) -> range:

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from stereoline.cache import Stored, Writer
 from stereoline.kernels.cpu.refine import refine
-from stereoline.kernels.cpu.workspace import Workspace
 from stereoline.kernels.types import Maps, Refinement
+from stereoline.kernels.workspace import Workspace
 from stereoline.stages.method import MAP_AXES, Job, Method, Pair, register
 
 Labels = Annotated[int, Field(ge=0, le=1 << 14)]
@@ -28,7 +28,7 @@ class Standard(Method):
     median: Literal[1, 3, 5] = 5
 
     def run(self, job: Job, entry: Writer | None) -> Maps:
-        maps = refine(job.inputs["sgm"], *job.pair, Refinement(**dict(self)), job.workspace)
+        maps = job.workspace.run(refine, job.inputs["sgm"], *job.pair, Refinement(**dict(self)))
         if entry:
             entry.put(maps._asdict(), MAP_AXES)
         return maps

@@ -8,8 +8,8 @@ import numpy as np
 from stereoline.cache import Stored, Writer
 from stereoline.errors import StereolineError
 from stereoline.kernels.cpu.sgm import semi_global_match
-from stereoline.kernels.cpu.workspace import Workspace
 from stereoline.kernels.types import Maps, Winners, total_type
+from stereoline.kernels.workspace import Workspace
 from stereoline.stages.cost import CostMethod
 from stereoline.stages.method import MAP_AXES, VOLUME_AXES, Job, Method, Pair, register
 from stereoline.stages.penalty import HandSetPenalties
@@ -41,11 +41,11 @@ class Sgm(Method):
 
     def run(self, job: Job, entry: Writer | None) -> Winners:
         dtype = self._dtype()
-        costs, take_totals = job.inputs["cost"](dtype), None
+        costs, take_totals = job.inputs["cost"](job.workspace, dtype), None
         if entry:
             describe_volume(entry, costs.spec)
             take_totals = entry.begin("volume", costs.spec.shape, total_type(dtype), VOLUME_AXES)
-        winners = semi_global_match(costs, job.inputs["penalty"], self.paths, dtype, job.workspace, take_totals)
+        winners = job.workspace.run(semi_global_match, costs, job.inputs["penalty"], self.paths, dtype, take_totals)
         if entry:
             entry.put(winners._asdict(), MAP_AXES)
         return winners

@@ -2,8 +2,8 @@
 
 from stereoline.cache import Writer
 from stereoline.kernels.cpu.refine import refine
-from stereoline.kernels.cpu.workspace import Workspace
 from stereoline.kernels.types import CostSpec, Maps, Refinement, Winners
+from stereoline.kernels.workspace import Workspace
 from stereoline.stages.method import Pair
 
 _NO_REFINEMENT = Refinement("none", check=False, check_tolerance=0, speckle_size=0, speckle_step=0, fill=True, median=1)
@@ -20,4 +20,4 @@ def describe_volume(entry: Writer, spec: CostSpec) -> None:
 
 
 def unrefined_maps(winners: Winners, pair: Pair, workspace: Workspace) -> Maps:
-    return refine(winners, *pair, _NO_REFINEMENT, workspace)
+    return workspace.run(refine, winners, *pair, _NO_REFINEMENT)

@@ -149,7 +149,7 @@ threading.Thread(target=work).start()
         ({"disparity_range": 64}, "two whole numbers"),
         ({"stages": "cost,smg"}, "did you mean 'sgm'"),
         ({"stages": ""}, "unknown stage"),
-        ({"device": "cuda"}, "no CUDA"),
+        ({"device": "gpu"}, "unknown device"),
         ({"threads": 0}, "from 1 to"),
         ({"cache_limit": "lots"}, "such as 500MB"),
     ],

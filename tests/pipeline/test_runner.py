@@ -11,13 +11,12 @@ import pytest
 
 import stereoline
 from stereoline import StereolineError, match
-from stereoline.inputs import load_views
 from stereoline.kernels.types import ConstantPenalties, EdgePenalties
 from stereoline.stages import METHODS
 from stereoline.stages.penalty import Fixed
 
 import reference
-from scenes import box_scene
+from scenes import box_scene, plain_views
 
 LEFT, RIGHT, _ = box_scene()
 EVERY_STAGE = "rectify,cost,penalty,sgm,refine"
@@ -76,7 +75,7 @@ def test_settings_reach_the_kernels(run):
     files = {
         step.name: h5py.File(step.entry) for step in run("cost,penalty,sgm", settings=settings).steps if step.entry
     }
-    views, disparities = load_views(LEFT, RIGHT), range(-2, 21)
+    views, disparities = plain_views(LEFT, RIGHT), range(-2, 21)
     costs, edges = (
         reference.zncc(views, disparities, (7, 3)),
         [reference.edges(view, views.left_void, 0.9) for view in views[:2]],
@@ -113,6 +112,8 @@ def test_changed_code_changes_the_stages_that_use_it(tmp_path):
     for file, expected in (
         ("kernels/cpu/simd.py", [1, 1, 1]),
         ("stages/sgm.py", [0, 1, 0]),
+        ("kernels/cuda/words.py", [1, 1, 0]),
+        ("kernels/cuda/edges.py", [0, 1, 0]),
         ("heavy.py", [0, 0, 1]),
         ("cli/match.py", [0, 0, 0]),
     ):
@@ -138,7 +139,7 @@ def test_fused_staged_and_cached_runs_are_equal(run, settings):
 
 def test_entries_hold_the_volumes_and_their_meaning(run):
     result = run(settings={"penalty.p1": 7, "penalty.p2": 30})
-    costs = reference.census(load_views(LEFT, RIGHT), range(-2, 21), (9, 5), True, True)
+    costs = reference.census(plain_views(LEFT, RIGHT), range(-2, 21), (9, 5), True, True)
     totals = reference.sgm_totals(costs, ConstantPenalties(7, 30), 4, range(-2, 21))
     for step, volume in zip((step for step in result.steps if step.entry), (costs, totals), strict=True):
         with h5py.File(step.entry) as file:

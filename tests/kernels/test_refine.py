@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given
 
 from stereoline.kernels.cpu.refine import refine
-from stereoline.kernels.cpu.speckles import reject_speckles
-from stereoline.kernels.types import Refinement, Status
+from stereoline.kernels.types import REJECTED, Refinement, Winners
 
 import reference
-from scenes import dirty_workspace, generators, random_range, random_shape, random_views
+from backends import on_every_backend
+from scenes import plain_views, random_range, random_views
 
 
 def patchy_labels(rng, shape, count):
@@ -18,9 +17,10 @@ def patchy_labels(rng, shape, count):
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])
 @pytest.mark.parametrize("median", [1, 3, 5])
-@given(generators)
-def test_equals_reference(median, dtype, rng):
-    shape, disparities = random_shape(rng, 80, 100), random_range(rng)
+@on_every_backend
+def test_equals_reference(median, dtype, case):
+    rng = case.rng
+    shape, disparities = case.shape(80, 100, simulated=1200), random_range(rng)
     views, count = random_views(rng, shape), len(disparities)
     favoured = np.arange(count) == patchy_labels(rng, shape, count)[..., None]
     found = reference.winners((rng.random((*shape, count)) * 9 + 8 * ~favoured).astype(dtype))
@@ -33,15 +33,18 @@ def test_equals_reference(median, dtype, rng):
         fill=bool(rng.integers(4)),
         median=median,
     )
-    maps = refine(found, views, disparities, how, dirty_workspace(rng))
+    maps = case.run(refine, found, views, disparities, how)
     for actual, expected in zip(maps, reference.refine(found, views, disparities, how), strict=True):
         np.testing.assert_array_equal(actual, expected)
 
 
-@given(generators)
-def test_speckles_equal_flood_fill(rng):
-    shape, largest, step = random_shape(rng), int(rng.choice([1, 10, 100, 1000])), int(rng.integers(3))
+@on_every_backend
+def test_speckles_equal_flood_fill(case):
+    rng = case.rng
+    shape, largest, step = case.shape(simulated=3000), int(rng.choice([1, 10, 100, 1000])), int(rng.integers(3))
     labels, kept = patchy_labels(rng, shape, 6), rng.random(shape) > rng.choice([0, 0.1, 0.4])
-    status = np.where(kept, 0, Status.NO_DATA).astype(np.uint8)
-    reject_speckles(labels.astype(np.uint16), status, largest, step, dirty_workspace(rng))
-    np.testing.assert_array_equal(status & Status.MISMATCHED != 0, reference.speckles(labels, kept, largest, step))
+    found = Winners(labels.astype(np.uint16), *np.ones((4, *shape), np.uint16))
+    views = plain_views(kept, kept)._replace(left_void=~kept * np.uint8(255))
+    how = Refinement("none", False, 0, speckle_size=largest, speckle_step=step, fill=True, median=1)
+    status = np.asarray(case.run(refine, found, views, range(6), how).status)
+    np.testing.assert_array_equal(kept & (status & REJECTED != 0), reference.speckles(labels, kept, largest, step))

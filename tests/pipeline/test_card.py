@@ -1,0 +1,96 @@
+"""On a real card, at real sizes, against the CPU."""
+
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from skimage.data import stereo_motorcycle
+
+from stereoline import Matcher, StereolineError, match
+from stereoline.kernels.cuda.card import open_card
+
+from scenes import assert_same_maps
+
+pytestmark = pytest.mark.card
+
+
+def pair(width, height):
+    return [cv2.resize(view, (width, height)) for view in stereo_motorcycle()[:2]]
+
+
+def needs_free(size):
+    with open_card(0).active():
+        if open_card(0).free_bytes() < size:
+            pytest.skip("the card is too small")
+
+
+@pytest.mark.parametrize(
+    ("size", "ends", "settings"),
+    [
+        ((1024, 440), (0, 127), {}),
+        ((1242, 375), None, {"refine.subpixel": "parabola", "refine.median": 3}),
+        ((1242, 375), (-7, 92), {"sgm.paths": 8, "penalty.method": "dynamic"}),
+        ((640, 480), (0, 63), {"cost.method": "zncc", "penalty.p1": 0.5, "penalty.p2": 0.4}),
+        ((640, 480), (0, 63), {"sgm.form": "float32", "cost.window": "9x7", "cost.sparse": False}),
+        ((1920, 1080), (0, 255), {"refine.fill": False}),
+        ((1500, 100), (-700, 700), {}),
+    ],
+    ids=str,
+)
+def test_equals_the_cpu(size, ends, settings):
+    (left, right), options = pair(*size), {"disparity_range": ends, "settings": settings, "right_view": True}
+    for masks in ({}, {"left_mask": left[..., 0] < 200, "right_mask": right[..., 2] > 20}):
+        on_card, on_cpu = (match(left, right, device=device, **masks, **options) for device in ("cuda", "cpu"))
+        assert_same_maps(on_card, on_cpu)
+
+
+def test_over_2_to_the_32_cells():
+    needs_free(20 << 30)
+    views = pair(4100, 2100)
+    assert_same_maps(*(match(*views, disparity_range=(0, 511), device=device) for device in ("cuda", "cpu")))
+
+
+def test_a_volume_that_does_not_fit():
+    image, settings = np.zeros((8192, 8192), np.uint8), {"sgm.form": "float32", "sgm.paths": 8}
+    with pytest.raises(StereolineError, match="MB free; narrow"):
+        match(image, image, disparity_range=(0, 1023), settings=settings, device="cuda")
+
+
+def test_tensors_on_two_busy_streams():
+    views, matcher = pair(1024, 440), Matcher(disparity_range=(0, 127), device="cuda")
+    uploaded, results = [torch.from_numpy(view).cuda() for view in views], []
+    matcher(*uploaded)
+    torch.cuda.synchronize()
+    for shift, stream in enumerate([torch.cuda.Stream(), torch.cuda.Stream()] * 2):
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(10**8 >> shift)  # a kernel on any other stream would run too early
+            results.append(matcher(*(view.roll(shift, 0) for view in uploaded)))
+    torch.cuda.synchronize()
+    for shift, result in enumerate(results):
+        shifted = (np.roll(view, shift, 0) for view in views)
+        assert_same_maps(result, match(*shifted, disparity_range=(0, 127), device="cpu"))
+
+
+def test_one_matcher_in_several_threads():
+    matcher, pairs = Matcher(device="cuda"), [pair(300 + 17 * n, 200 + 9 * n) for n in range(6)]
+    with ThreadPoolExecutor(4) as pool:
+        for result, views in zip(pool.map(lambda views: matcher(*views), pairs * 3), pairs * 3, strict=True):
+            assert_same_maps(result, match(*views, device="cpu"))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_is_told_why_it_has_no_card():
+    matcher, views = Matcher(device="cuda"), pair(64, 48)
+    matcher(*views)
+
+    def work():
+        with pytest.raises(StereolineError, match="spawn"):
+            matcher(*views)
+
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0

@@ -1,0 +1,183 @@
+"""The whole pipeline on a simulated card. `test_card.py` has the same at real sizes, on a real one."""
+
+import gc
+import importlib.util
+import os
+import subprocess
+import sys
+import weakref
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+import stereoline
+from stereoline import Matcher, StereolineError, devices, match
+from stereoline.kernels.cuda import card as cards
+
+from scenes import assert_same_maps, box_scene
+from simulator import SimulatedCard
+
+LEFT, RIGHT, _ = box_scene(4, 12, 1, 3)
+SMALL = {"disparity_range": (-1, 4), "settings": {"refine.speckle_size": 3}}
+
+
+@pytest.fixture
+def card(monkeypatch):
+    card = SimulatedCard(np.random.default_rng(0))
+    monkeypatch.setattr(cards, "open_card", lambda index: card)
+    monkeypatch.setattr(stereoline.matcher, "_spare", [])
+    return card
+
+
+@pytest.fixture
+def stream(monkeypatch):
+    """Torch's current one."""
+    stream = SimpleNamespace(cuda_stream=7)
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda device: stream)
+    return stream
+
+
+class CardTensor(torch.Tensor):
+    """Says that it is on a card, as its memory is for the simulated one."""
+
+    is_cuda = True
+
+    def get_device(self):
+        return 0
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor).clone()
+
+    def new_tensor(self, data, dtype):
+        return torch.tensor(data, dtype=dtype).as_subclass(CardTensor)
+
+    @property
+    def __cuda_array_interface__(self):
+        return self.as_subclass(torch.Tensor).numpy().__array_interface__
+
+
+def tensor(array):
+    return torch.from_numpy(array.copy()).as_subclass(CardTensor)
+
+
+def actions(card):
+    return {action for action, _, _ in card.log}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        SMALL | {"right_view": True, "left_mask": LEFT > 40},
+        SMALL | {"settings": {"cost.method": "zncc", "penalty.method": "dynamic"}},
+        SMALL | {"stages": "cost"},
+        {"settings": {"refine.fill": False, "refine.speckle_size": 0}},
+    ],
+    ids=["right view", "zncc", "cost alone", "range estimated"],
+)
+def test_equals_the_cpu(card, options):
+    result = match(LEFT, RIGHT, device="cuda", **options)
+    assert_same_maps(result, match(LEFT, RIGHT, device="cpu", **options))
+    assert result.device == "cuda" and "launch" in actions(card)
+    assert type(result.disparity) is np.ndarray
+
+
+@pytest.mark.parametrize(("maker", "user"), [("cpu", "cuda"), ("cuda", "cpu")])
+def test_an_entry_of_one_back_end_serves_the_other(card, tmp_path, maker, user):
+    options = SMALL | {"cache_dir": tmp_path, "settings": {"penalty.method": "dynamic"}}
+    expected = match(LEFT, RIGHT, device="cpu", **options)
+    match(LEFT, RIGHT, device=maker, stages="rectify,cost,penalty", **options)
+    made = match(LEFT, RIGHT, device=user, stages="sgm", **options)
+    assert {step.name for step in made.steps if step.cached} == {"rectify", "cost", "penalty"}
+    refined = match(LEFT, RIGHT, device=maker, stages="refine", **options)
+    assert {step.name for step in refined.steps if step.cached} == {"rectify", "sgm"}
+    assert_same_maps(refined, expected)
+    assert_same_maps(match(LEFT, RIGHT, device=user, stages="refine", **options), expected)
+
+
+def test_tensors_stay_on_the_card_and_on_the_current_stream(card, stream):
+    matcher = Matcher(device="cuda", **SMALL)
+    first = matcher(tensor(LEFT), tensor(RIGHT))
+    finished, stream.cuda_stream = card.log[-1], 8
+    card.log.clear()
+    second = matcher(tensor(RIGHT), tensor(LEFT))
+    assert actions(card) == {"follow", "launch", "fill", "record"}
+    assert {used for _, used, _ in card.log} == {8}
+    assert finished[:2] == ("record", 7) and card.log[0] == ("follow", 8, finished[2])
+    assert all(type(array) is CardTensor for array in (first.disparity, first.confidence, first.status))
+    assert_same_maps(first, match(LEFT, RIGHT, **SMALL))
+    assert_same_maps(second, match(RIGHT, LEFT, **SMALL))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_tensors_of_any_layout_and_type(card, stream, device):
+    colour, mask = np.stack([LEFT, RIGHT, LEFT[::-1], RIGHT]).astype(np.float32), RIGHT > 40
+    colour[1, 2, 5] = np.nan
+    left, right = tensor(colour).requires_grad_().permute(1, 2, 0), tensor(RIGHT).to(torch.bfloat16)
+    result = match(
+        left, right, right_mask=tensor(mask.T).T, left_mask=mask[::-1], right_view=True, device=device, **SMALL
+    )
+    expected = match(colour.transpose(1, 2, 0), RIGHT, right_mask=mask, left_mask=mask[::-1], right_view=True, **SMALL)
+    assert result.disparity.is_cuda and result.right_disparity.is_cuda
+    assert_same_maps(result, expected)
+
+
+def test_the_card_gets_its_memory_back_at_once(card, monkeypatch):
+    owners, allocate = weakref.WeakSet(), card.allocate
+    monkeypatch.setattr(card, "allocate", lambda size, owner: owners.add(owner) or allocate(size, owner))
+    card.simulate, matcher = lambda *_: None, Matcher(device="cuda", **SMALL)
+    gc.disable()
+    try:
+        matcher(LEFT, RIGHT)
+        assert owners
+        del matcher
+        assert not owners
+    finally:
+        gc.enable()
+
+
+def test_refuses_a_pair_in_two_places():
+    with pytest.raises(StereolineError, match="on cuda:0 and the right one on the CPU"):
+        match(tensor(LEFT), RIGHT)
+
+
+def test_a_volume_that_does_not_fit(card, monkeypatch, caplog):
+    card.memory, image = 3_000_000, np.zeros((100, 100), np.uint8)
+    card.simulate = lambda *_: None
+    with pytest.raises(StereolineError, match=r"another 4 MB on the simulator, which has 3 MB free; narrow"):
+        match(image, image, disparity_range=(0, 99), device="cuda")
+    monkeypatch.setattr(devices, "AUTO_TAKES_A_CARD", True)
+    assert match(image, image, disparity_range=(0, 99)).device == "cpu"
+    assert "Matching on the CPU: this pair needs another 4 MB" in caplog.text
+
+
+@pytest.mark.parametrize(("is_proven", "expected"), [(False, "cpu"), (True, "cuda")])
+def test_auto_takes_a_card_once_the_kernels_are_proven(card, monkeypatch, is_proven, expected):
+    monkeypatch.setattr(devices, "AUTO_TAKES_A_CARD", is_proven)
+    assert match(LEFT[:1], RIGHT[:1], **SMALL).device == expected
+
+
+def test_without_the_extra(monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    monkeypatch.setattr(devices, "AUTO_TAKES_A_CARD", True)
+    assert match(LEFT, RIGHT).device == "cpu"
+    with pytest.raises(StereolineError, match=r"not installed; run pip install"):
+        Matcher(device="cuda")
+
+
+def test_the_command_without_a_card(tmp_path):
+    command = [sys.executable, "-c", "from stereoline.cli import run_program; run_program()", "--device", "cuda"]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}, capture_output=True, text=True
+    )
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and "no CUDA card can be used" in line and "use the device cpu" in line
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_cpu_imports_no_cuda():
+    program = (
+        "import sys, numpy, stereoline; stereoline.match(*numpy.ones((2, 9, 9))); print('numba.cuda' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
