@@ -27,6 +27,10 @@ def neutral_census(bits: int) -> int:
     return 3 * bits // 8
 
 
+# A dot product's terms are dealt out to so many sums, whose latencies overlap. Back ends that agree on it round alike.
+DOT_CHAINS = 3
+
+
 class Status(IntFlag):
     """Why a pixel's disparity is not a plain measurement. 0 means that it is one."""
 

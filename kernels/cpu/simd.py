@@ -3,6 +3,7 @@
 A vector fills `VECTOR_BYTES` unless it is made `like` another. Nothing checks bounds.
 """
 
+import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias, cast
@@ -12,6 +13,8 @@ from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from stereoline.kernels.types import DOT_CHAINS
 
 Vector: TypeAlias = Any  # exists only inside compiled code
 
@@ -283,13 +286,14 @@ def each_minus(_: Any, vectors: Any, vector: Any) -> Any:
 
 @_intrinsic
 def dot(_: Any, first: Any, second: Any) -> Any:
-    """Lane by lane, of two tuples of float vectors. The sum runs in order, as it does on a card."""
+    """Lane by lane, of two tuples of float vectors."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        total = ir.Constant(context.get_value_type(first.dtype), None)
-        for p, q in zip(*(cgutils.unpack_tuple(builder, value) for value in values), strict=True):
-            total = _call(builder, "fmuladd", total.type, p, q, total)
-        return total
+        zero = ir.Constant(context.get_value_type(first.dtype), None)
+        sums = [zero] * DOT_CHAINS
+        for i, (p, q) in enumerate(zip(*(cgutils.unpack_tuple(builder, value) for value in values), strict=True)):
+            sums[i % DOT_CHAINS] = _call(builder, "fmuladd", zero.type, p, q, sums[i % DOT_CHAINS])
+        return functools.reduce(builder.fadd, sums)
 
     return first.dtype(first, first), emit
 

@@ -15,7 +15,7 @@ from stereoline.kernels.cuda.costs import new_volume
 from stereoline.kernels.cuda.warps import lane_index, place, warp_index
 from stereoline.kernels.cuda.workspace import CudaWorkspace
 from stereoline.kernels.rules import product, quantised
-from stereoline.kernels.types import NEUTRAL_ZNCC, Costs, CostSpec, Pointer
+from stereoline.kernels.types import DOT_CHAINS, NEUTRAL_ZNCC, Costs, CostSpec, Pointer
 
 _LEFTS, _RIGHTS = 8, 5  # per lane; the rights of a warp span 128 labels of each of its lefts
 _CELLS = _LEFTS * _RIGHTS
@@ -67,18 +67,23 @@ def _correlate(left: Features, right: Features, channels: int, tiles: int, group
     y, column = place(tile, tiles)
     if y >= out.height:
         return
-    start, dots = column * _LEFTS, ptx.registers(_CELLS, np.float32(0))
+    start, dots, sums = column * _LEFTS, ptx.registers(_CELLS, np.float32(0)), ptx.registers(_CELLS, np.float32(0))
     match = start + _LEFTS - 1 - out.first - group * _RIGHTS * WARP - lane_index()
     for cell in range(_CELLS):
         dots[cell] = 0
-    for channel in range(channels):
-        row = (channel * out.height + y) * out.width
-        lefts, rights = ptx.at(left.values, row), ptx.at(right.values, row)
-        for j in range(_RIGHTS):
-            value = rights[_column(match - j * WARP, out.width)]
-            for i in range(_LEFTS):
-                cell = j * _LEFTS + i
-                dots[cell] = ptx.fused_multiply_add(lefts[_column(start + i, out.width)], value, dots[cell])
+    for chain in range(DOT_CHAINS):
+        for cell in range(_CELLS):
+            sums[cell] = 0
+        for channel in range(chain, channels, DOT_CHAINS):
+            row = (channel * out.height + y) * out.width
+            lefts, rights = ptx.at(left.values, row), ptx.at(right.values, row)
+            for j in range(_RIGHTS):
+                value = rights[_column(match - j * WARP, out.width)]
+                for i in range(_LEFTS):
+                    cell = j * _LEFTS + i
+                    sums[cell] = ptx.fused_multiply_add(lefts[_column(start + i, out.width)], value, sums[cell])
+        for cell in range(_CELLS):
+            dots[cell] += sums[cell]
     for j in range(_RIGHTS):
         _write(left, right, y, start, match - j * WARP, ptx.at(dots, j * _LEFTS), out)
 
