@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -51,13 +52,23 @@ def check(tool, tests, examples):
             return False, "not run: put the CUDA toolkit's compute-sanitizer on the PATH"
         command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no", *command]
     environment, root = os.environ | {"STEREOLINE_EXAMPLES": str(examples)}, Path(__file__).parents[1]
+    process = subprocess.Popen(
+        command,
+        cwd=root,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
     try:
-        done = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True, timeout=CHECK_SECONDS)
+        output, _ = process.communicate(timeout=CHECK_SECONDS)
     except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)  # a sanitizer's child too, which would disturb the times
         return False, f"FAILED: not done in {CHECK_SECONDS} s"
-    counts = re.findall(r"\d+ (?:passed|failed|skipped|errors?|hazards?)\b", done.stdout)
-    if done.returncode or "passed" not in "".join(counts):
-        print(done.stdout, done.stderr, file=sys.stderr)
+    counts = re.findall(r"\d+ (?:passed|failed|skipped|errors?|hazards?)\b", output)
+    if process.returncode or "passed" not in "".join(counts):
+        print(output, file=sys.stderr)
         return False, f"FAILED: {', '.join(counts)}"
     return True, ", ".join(counts)
 

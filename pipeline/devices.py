@@ -1,6 +1,5 @@
 """Which back end a call runs on."""
 
-import importlib.util
 from typing import Any
 
 from stereoline.errors import StereolineError, unknown
@@ -14,10 +13,13 @@ AUTO_TAKES_A_CARD = False
 
 
 def _open_card(index: int) -> Any:
-    if not importlib.util.find_spec("numba_cuda"):
-        raise DeviceError('the CUDA back end is not installed; run pip install ".[cuda]", or use the device cpu')
-    from stereoline.kernels.cuda.card import open_card
-
+    try:
+        from stereoline.kernels.cuda.card import open_card
+    except ImportError as error:
+        raise DeviceError(
+            f'the CUDA back end cannot be loaded ({str(error).splitlines()[0]}); run pip install ".[cuda]", '
+            "or use the device cpu"
+        ) from None
     return open_card(index)
 
 

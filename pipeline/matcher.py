@@ -62,9 +62,13 @@ class Result:
     device: str
     _range_was_given: bool = field(repr=False)
 
+    def __post_init__(self) -> None:
+        if not is_on_card(self.status):
+            _ = self.notes  # before the caller can change the maps
+
     @functools.cached_property
     def notes(self) -> tuple[str, ...]:
-        """Advice, such as that the range seems too narrow. Worked out on request, since it waits for the card."""
+        """Advice, such as that the range seems too narrow. For tensors, it waits for the card when first read."""
         first, last = self.disparity_range
         return notes_on(self.disparity, self.status, range(first, last + 1), self._range_was_given)
 
@@ -172,9 +176,10 @@ class Matcher:
             try:
                 return self._match(card, pictures, tensor, right_view)
             except DeviceError as error:
-                if self._needs_card:
-                    raise StereolineError(str(error)) from None
-                logging.getLogger("stereoline").warning("Matching on the CPU: %s.", str(error).partition(";")[0])
+                fault = str(error)  # and not the error, whose frames would hold on to the card's memory
+            if self._needs_card:
+                raise StereolineError(fault)
+            logging.getLogger("stereoline").warning("Matching on the CPU: %s.", fault.partition(";")[0])
         return self._match(None, [picture.on_host() for picture in pictures], tensor, right_view)
 
     def _match(self, card: int | None, pictures: Sequence[Picture], tensor: Any, right_view: bool) -> Result:

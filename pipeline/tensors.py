@@ -36,7 +36,7 @@ def on_host(array: Any) -> Any:
 
 def beside(tensor: Any, array: Any) -> Any:
     """The array, on the tensor's card."""
-    return array if is_on_card(array) else tensor.new_tensor(array, dtype=_torch_type(array.dtype))
+    return array.to(tensor.device) if is_on_card(array) else tensor.new_tensor(array, dtype=_torch_type(array.dtype))
 
 
 def borrow(tensor: Any) -> Borrowed:

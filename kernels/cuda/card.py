@@ -19,6 +19,7 @@ from stereoline.kernels.types import Array
 from stereoline.kernels.workspace import DeviceError
 
 _OLDEST = (7, 5)
+_OLDEST_DRIVER = 13000
 _SLOTS = {bool: "?7x", np.int32: "i4x", np.float32: "f4x", float: "d"}  # eight bytes each; all else is an int64
 
 
@@ -74,6 +75,10 @@ class Card:
         except (RuntimeError, DriverError) as error:
             cause = error.status.name if isinstance(error, DriverError) else "no NVIDIA driver"
             raise DeviceError(f"no CUDA card can be used ({cause}); check nvidia-smi, or use the device cpu") from None
+        if (version := call(driver.cuDriverGetVersion)) < _OLDEST_DRIVER:
+            raise DeviceError(
+                f"the NVIDIA driver is for CUDA {version // 1000}, not 13; update it, or use the device cpu"
+            )
         self.name = call(driver.cuDeviceGetName, 256, device).partition(b"\0")[0].decode()
         attributes = driver.CUdevice_attribute
         major = call(driver.cuDeviceGetAttribute, attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)

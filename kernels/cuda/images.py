@@ -30,6 +30,7 @@ def _to_grey(
         red, step = y * pixels.y_stride + x * pixels.x_stride, pixels.channel_stride
         channels = pixels.values[red], pixels.values[red + step], pixels.values[red + 2 * step]
         value = luma(np.float32(channels[0]), np.float32(channels[1]), np.float32(channels[2])) + rounding
+        value = value if step else np.float32(channels[0])  # -0.0 too, as cache keys see it
         is_missing = missing.values[y * missing.y_stride + x * missing.x_stride]
         grey[pixel], void[pixel] = value, 255 if is_missing or not math.isfinite(value) else 0
 

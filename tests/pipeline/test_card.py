@@ -60,6 +60,8 @@ def test_a_volume_that_does_not_fit():
 
 
 def test_tensors_on_two_busy_streams():
+    if not torch.cuda.is_available():
+        pytest.skip("this torch has no CUDA")
     views, matcher = pair(1024, 440), Matcher(disparity_range=(0, 127), device="cuda")
     uploaded, results = [torch.from_numpy(view).cuda() for view in views], []
     matcher(*uploaded)

@@ -1,7 +1,6 @@
 """The whole pipeline on a simulated card. `test_card.py` has the same at real sizes, on a real one."""
 
 import gc
-import importlib.util
 import os
 import subprocess
 import sys
@@ -14,8 +13,14 @@ import torch
 
 import stereoline
 from stereoline import Matcher, StereolineError, devices, match
+from stereoline.kernels.cpu.costs import stored_costs
+from stereoline.kernels.cpu.sgm import semi_global_match
 from stereoline.kernels.cuda import card as cards
+from stereoline.kernels.cuda.correlation import Features, correlation_costs
+from stereoline.kernels.cuda.workspace import CudaWorkspace
+from stereoline.kernels.types import ZNCC_UNITS, CostSpec, PenaltyMaps
 
+import reference
 from scenes import assert_same_maps, box_scene
 from simulator import SimulatedCard
 
@@ -123,7 +128,7 @@ def test_tensors_of_any_layout_and_type(card, stream, device):
     assert_same_maps(result, expected)
 
 
-def test_the_card_gets_its_memory_back_at_once(card, monkeypatch):
+def test_the_card_gets_its_memory_back_at_once_and_after_an_error(card, monkeypatch):
     owners, allocate = weakref.WeakSet(), card.allocate
     monkeypatch.setattr(card, "allocate", lambda size, owner: owners.add(owner) or allocate(size, owner))
     card.simulate, matcher = lambda *_: None, Matcher(device="cuda", **SMALL)
@@ -133,8 +138,53 @@ def test_the_card_gets_its_memory_back_at_once(card, monkeypatch):
         assert owners
         del matcher
         assert not owners
+        card.memory = 2000
+        with pytest.raises(StereolineError) as kept:
+            match(LEFT, RIGHT, device="cuda", disparity_range=(-11, 11))
+        assert "MB free" in str(kept.value) and not owners
     finally:
         gc.enable()
+
+
+def test_the_sign_of_a_zero_gives_the_same_key(card, tmp_path):
+    image, options = np.float32([[-0.0, 1]]), {"stages": "rectify", "disparity_range": (0, 0), "cache_dir": tmp_path}
+    assert [match(image, image, device=device, **options).steps[0].cached for device in ("cpu", "cuda")] == [
+        False,
+        True,
+    ]
+
+
+def test_kernels_read_features_volumes_and_penalties_in_place(card):
+    rng, workspace, spec = np.random.default_rng(0), CudaWorkspace(card), CostSpec(2, 5, range(8), ZNCC_UNITS)
+    features, volume = (
+        Features(*map(tensor, (rng.random((3, 2, 5), np.float32), np.ones((2, 5), np.float32), LEFT[:2, :5] * 0))),
+        rng.random(spec.shape, np.float32),
+    )
+    correlation_costs(workspace, features, features, spec, np.uint8)
+    maps = rng.random((4, 2, 5, 4), np.float32) / 2
+    costs = workspace.run(stored_costs, tensor(volume), spec, np.float32)
+    found = workspace.run(semi_global_match, costs, PenaltyMaps(tensor(maps)), 4, np.float32)
+    assert [action for action, _, _ in card.log if action != "allocate"] == ["launch"] * 3
+    np.testing.assert_array_equal(
+        found.label, reference.sgm_totals(volume, PenaltyMaps(maps), 4, range(8)).argmin(axis=2)
+    )
+
+
+@pytest.mark.parametrize(
+    ("version", "major", "message"),
+    [(12080, 9, "for CUDA 12, not 13; update"), (13000, 6, "capability 6.1, under 7.5")],
+)
+def test_an_old_driver_or_card(monkeypatch, version, major, message):
+    numbers = iter([major, 1])
+    answers = {"cuDriverGetVersion": version, "cuDeviceGetName": b"card\0"}
+    monkeypatch.setattr(cards, "open_card", cards.Card)
+    monkeypatch.setattr(
+        cards,
+        "call",
+        lambda function, *_: next(numbers) if "Attribute" in function.__name__ else answers.get(function.__name__),
+    )
+    with pytest.raises(StereolineError, match=message):
+        Matcher(device="cuda")
 
 
 def test_refuses_a_pair_in_two_places():
@@ -159,10 +209,11 @@ def test_auto_takes_a_card_once_the_kernels_are_proven(card, monkeypatch, is_pro
 
 
 def test_without_the_extra(monkeypatch):
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    monkeypatch.delitem(sys.modules, cards.__name__)
+    monkeypatch.setitem(sys.modules, "cuda.bindings", None)
     monkeypatch.setattr(devices, "AUTO_TAKES_A_CARD", True)
     assert match(LEFT, RIGHT).device == "cpu"
-    with pytest.raises(StereolineError, match=r"not installed; run pip install"):
+    with pytest.raises(StereolineError, match=r"cannot be loaded \(.*cuda.bindings.*; run pip install"):
         Matcher(device="cuda")
 
 

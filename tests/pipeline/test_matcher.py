@@ -74,7 +74,9 @@ def test_tiny_images(shape, ends):
 
 @pytest.mark.parametrize(("ends", "word"), [((0, 14), "upper"), ((4, 20), "lower"), ((40, 60), "no match")])
 def test_says_when_the_range_is_wrong(ends, word):
-    assert any(word in note for note in match(LEFT, RIGHT, disparity_range=ends).notes)
+    result = match(LEFT, RIGHT, disparity_range=ends)
+    result.status[:] = 0  # the maps are the caller's to change
+    assert any(word in note for note in result.notes)
 
 
 def test_says_when_the_views_seem_swapped():
