@@ -64,7 +64,8 @@ class CostUnits(NamedTuple):
         """Costs or penalties, in cost units, as paths of `dtype` hold them."""
         exact = np.asarray(values, np.float32)
         if dtype == np.uint8:
-            return np.asarray(exact * np.float32(self.byte_scale) + np.float32(0.5)).astype(np.uint8)
+            factor, addend = self.scaling(dtype)
+            return np.asarray(exact * factor + addend).astype(np.uint8)
         return exact
 
     def scaling(self, dtype: DTypeLike) -> tuple[np.float32, np.float32]:

@@ -109,6 +109,7 @@ def _encode(
 def census_costs(
     workspace: CudaWorkspace, views: Views, disparities: range, offsets: Sequence[tuple[int, int]], smooth: bool
 ) -> Costs:
+    views = workspace.views_on_card(views)
     height, width = size = views.left.shape
     planes, pitch = len(offsets) // 32 + 1, int(share_for(len(disparities), np.uint8).pitch)
     neighbours = workspace.table("neighbours", np.array([dy * _PADDED_WIDTH + dx for dy, dx in offsets], np.int32))
@@ -117,7 +118,6 @@ def census_costs(
         slots = -(-len(pixels) // WARP) * WARP
         codes = workspace.array(f"{name} codes", (planes, height, copies, slots), np.int32)
         layout = _Layout(codes, codes.size // planes, np.int32(slots), Constant(copies), pixels.start, pixels.step)
-        image, void = workspace.on_card(f"{name} image", image), workspace.on_card(f"{name} void", void)
         threads = -(-height // _TILE_HEIGHT) * slots // WARP * THREADS
         workspace.launch(_encode, threads, image, void, size, int(smooth), neighbours, Constant(len(offsets)), layout)
         return layout

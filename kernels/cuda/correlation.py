@@ -96,7 +96,7 @@ def correlation_costs(
         Features(*(workspace.on_card(f"{side} {name}", array) for name, array in view._asdict().items()))
         for side, view in (("left", left), ("right", right))
     )
-    (height, width, labels), costs = spec.shape, new_volume(workspace, "volume", spec, dtype)
+    (height, width, labels), costs = spec.shape, new_volume(workspace, spec, dtype)
     cells = costs.source.volume
     out = _Volume(cells, height, width, spec.disparities[0], labels, cells.shape[2], spec.units.scaling(dtype))
     tiles, groups = -(-width // _LEFTS), -(-(labels + _LEFTS - 1) // (_RIGHTS * WARP))

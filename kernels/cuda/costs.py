@@ -34,9 +34,9 @@ def _read_stored(source: Stored, share: Share, y: Integer, x: Integer, words: Po
     load_words(share.ceiling, ptx.at(source.volume, cell), words, share.words)
 
 
-def new_volume(workspace: CudaWorkspace, name: str, spec: CostSpec, dtype: DTypeLike) -> Costs:
+def new_volume(workspace: CudaWorkspace, spec: CostSpec, dtype: DTypeLike) -> Costs:
     pitch = int(share_for(len(spec.disparities), dtype).pitch)
-    return Costs(spec, Stored(workspace.array(name, (spec.height, spec.width, pitch), dtype), np.int32(spec.width)))
+    return Costs(spec, Stored(workspace.array("volume", (spec.height, spec.width, pitch), dtype), np.int32(spec.width)))
 
 
 @kernel
@@ -53,7 +53,7 @@ def stored_costs(workspace: CudaWorkspace, volume: Any, spec: CostSpec, dtype: D
     pitch = int(share_for(labels, dtype).pitch)
     if volume.dtype == dtype and pitch == labels and volume.address % 16 == 0:
         return Costs(spec, Stored(volume, np.int32(spec.width)))
-    costs, pixels = new_volume(workspace, "volume", spec, dtype), spec.height * spec.width
+    costs, pixels = new_volume(workspace, spec, dtype), spec.height * spec.width
     scaling = spec.units.scaling(np.float32 if volume.dtype == dtype else dtype)
     workspace.launch(_convert, pixels * WARP, pixels, labels, pitch, volume, scaling, costs.source.volume)
     return costs

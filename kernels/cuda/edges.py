@@ -42,6 +42,7 @@ def _mark_edges(image: Pointer, height: int, width: int, threshold: Pointer, edg
 
 
 def find_edges(workspace: CudaWorkspace, views: Views, tau: float) -> list[Any]:
+    views = workspace.views_on_card(views)
     height, width = views.left.shape
     moments, threshold = (
         workspace.array("moments", (3, width), np.float64),
@@ -49,7 +50,6 @@ def find_edges(workspace: CudaWorkspace, views: Views, tau: float) -> list[Any]:
     )
 
     def edges_of(name: str, image: Any, void: Any) -> Any:
-        image, void = workspace.on_card(f"{name} image", image), workspace.on_card(f"{name} void", void)
         edges = workspace.array(f"{name} edges", (height, width), np.uint8)
         workspace.launch(_column_moments, width, image, void, height, width, moments)
         workspace.launch(_find_threshold, 1, moments, width, float(tau), threshold)

@@ -13,6 +13,7 @@ from stereoline.kernels.cuda import ptx
 from stereoline.kernels.cuda.compiling import WARP, generic, implements, inline
 from stereoline.kernels.cuda.warps import lane_index
 from stereoline.kernels.cuda.words import (
+    BOTH_HALVES,
     Share,
     Word,
     blend,
@@ -164,7 +165,7 @@ def from_lane_above(share: Share, word: Word) -> Word:
 def prices_of(workspace: CudaWorkspace, penalties: Penalties, spec: CostSpec, dtype: DTypeLike) -> Any:
     def as_words(values: Any) -> Array:
         prices = spec.units.quantised(values, dtype)
-        return prices * np.int32(0x10001) if dtype == np.uint8 else prices
+        return prices * np.int32(BOTH_HALVES) if dtype == np.uint8 else prices
 
     if isinstance(penalties, EdgePenalties):
         left, right = workspace.on_card("left edges", penalties.left), workspace.on_card("right edges", penalties.right)

@@ -16,8 +16,8 @@ from stereoline.kernels.types import Flag, Pointer
 
 Word: TypeAlias = Any
 
-_BOTH_HALVES = 0x10001
-_PACKED_CEILING = 0x3000 * _BOTH_HALVES  # far above any cost, and far below a float16's infinity
+BOTH_HALVES = 0x10001
+_PACKED_CEILING = 0x3000 * BOTH_HALVES  # far above any cost, and far below a float16's infinity
 _MOST_IN_REGISTERS = 16  # labels in a lane
 
 

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from stereoline.kernels.cuda.arrays import CardArray
 from stereoline.kernels.cuda.card import Card
 from stereoline.kernels.cuda.compiling import THREADS, Kernel
-from stereoline.kernels.types import Array
+from stereoline.kernels.types import Array, Views
 from stereoline.kernels.workspace import Borrowed, DeviceError, Product, Workspace, twin_module
 
 
@@ -114,6 +114,9 @@ class CudaWorkspace(Workspace):
         if interface.get("strides"):
             raise ValueError(f"the {name} must be contiguous")
         return self._wrap(interface["data"][0], tuple(interface["shape"]), interface["typestr"], source)
+
+    def views_on_card(self, views: Views) -> Views:
+        return Views(*map(self.on_card, Views._fields, views))
 
     def table(self, name: str, values: Array) -> Any:
         """A small array that is uploaded only when it changes."""

@@ -40,15 +40,15 @@ def _describe(image: Pointer, shape: tuple[int, int], size: tuple[int, int], les
 
 
 def zncc_costs(workspace: CudaWorkspace, views: Views, disparities: range, size: tuple[int, int], dtype: type) -> Costs:
+    views = workspace.views_on_card(views)
     height, width = shape = views.left.shape
 
     def describe(name: str, image: Any, void: Any) -> Features:
         features = Features(
             workspace.array(f"{name} windows", (math.prod(size), height, width), np.float32),
             workspace.array(f"{name} norms", shape, np.float32),
-            workspace.on_card(f"{name} void", void),
+            void,
         )
-        image = workspace.on_card(f"{name} image", image)
         workspace.launch(_describe, height * width, image, shape, size, name == "left", features)
         return features
 
