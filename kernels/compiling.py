@@ -16,7 +16,7 @@ from numba.core.caching import FunctionCache, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
-from stereoline.kernels.rules import RULES, Function
+from stereoline.kernels.rules import Function, register_rules
 
 # Kernels allocate nothing, so they need no reference counts. No fastmath: results must not depend on the schedule.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -120,5 +120,4 @@ def implements(generic: Callable[..., Any], owner: type) -> Callable[[Function],
     return register
 
 
-for _rule in RULES:
-    overload(_rule, jit_options=_INLINE, strict=False, target="cpu")(lambda *_, rule=_rule: rule)
+register_rules(lambda rule: overload(rule, jit_options=_INLINE, strict=False, target="cpu")(lambda *_: rule))

@@ -13,7 +13,8 @@ from stereoline.kernels.types import REJECTED, Flag, Integer, Pointer, Refinemen
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-RULES: list[Callable[..., Any]] = []
+_rules: list[Callable[..., Any]] = []
+_back_ends: list[Callable[[Callable[..., Any]], object]] = []
 
 MISMATCHED, NO_DATA = int(Status.MISMATCHED), int(Status.NO_DATA)
 NO_TAKER = 0xFFFF
@@ -25,8 +26,17 @@ _HOLE_REACH = 8  # rows; more than any window reaches
 
 
 def rule(function: Function) -> Function:
-    RULES.append(function)
+    _rules.append(function)
+    for register in _back_ends:
+        register(function)
     return function
+
+
+def register_rules(register: Callable[[Callable[..., Any]], object]) -> None:
+    """Hand a back end every rule, now or when its module is imported."""
+    _back_ends.append(register)
+    for function in _rules:
+        register(function)
 
 
 @rule

@@ -72,6 +72,12 @@ class CostUnits(NamedTuple):
         """The factor and the addend of `quantised`, for kernels."""
         return np.float32(self.byte_scale if dtype == np.uint8 else 1), rounding_for(dtype)
 
+    def conversion(self, source: DTypeLike, target: DTypeLike) -> tuple[np.float32, np.float32]:
+        """Like `scaling`, for costs that are held as `source`."""
+        if source == target:
+            return self.scaling(np.float32)
+        return (np.float32(1 / self.byte_scale), np.float32(0)) if source == np.uint8 else self.scaling(target)
+
     def byte_limit(self) -> float:
         """The largest penalty for bytes: a path's cost, and the messages of two paths, must each fit a byte."""
         return min(255 - int(self.quantised(self.largest, np.uint8)), 255 // 2) / self.byte_scale
@@ -164,6 +170,13 @@ class Refinement(NamedTuple):
     speckle_step: int
     fill: bool
     median: int
+    rays: Literal[4, 16] = 4
+    bilateral: float = 0.0
+    bilateral_step: float = 2.0
+
+    @property
+    def needs_cpu(self) -> bool:
+        return self.rays == 16 or self.bilateral > 0
 
     @property
     def blanked(self) -> int:

@@ -69,6 +69,16 @@ class Workspace(ABC):
         It takes arrays wherever they are. Those that it gives may be on the card: `np.asarray` fetches them.
         """
 
+    @property
+    def host(self) -> Any:
+        """A workspace on the CPU, for work that has no CUDA kernel."""
+        return self
+
+    @property
+    def torch_device(self) -> str:
+        """Torch's name for where it runs."""
+        return "cpu"
+
     @contextlib.contextmanager
     def serving(self, borrowed: Borrowed | None) -> Iterator[None]:
         """Around a call. Work on a borrowed stream is only queued, and never waited for."""

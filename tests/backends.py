@@ -80,5 +80,10 @@ def on_every_backend(test, cpu=("cpu",)):
     return pytest.mark.parametrize("backend", backends)(run)
 
 
+def on_cpu(test):
+    """For what has no CUDA twin."""
+    return given(generators)(lambda rng: test(Case("cpu", rng)))
+
+
 def on_cuda(test):
     return on_every_backend(test, cpu=())

@@ -101,6 +101,35 @@ def path_costs(costs, prices, direction):
     return path
 
 
+def signed_paths(costs, penalties):
+    """The first four L_r, for 4 x H x W x 4 penalties."""
+    prices = (penalties_of_steps(PenaltyMaps(penalties), r, costs.shape, None) for r in range(4))
+    return np.stack([path_costs(costs, paid, r) for r, paid in enumerate(prices)])
+
+
+def _cross_region(image, y, x, arm, tau):
+    def span(line, at):
+        ends = [at, at]
+        for end, step in enumerate((-1, 1)):
+            while 0 <= (q := ends[end] + step) < len(line):
+                if abs(q - at) > 1 and not (abs(line[q] - line[at]) < tau and abs(q - at) < arm):
+                    break
+                ends[end] = q
+        return range(ends[0], ends[1] + 1)
+
+    return {(row, column) for row in span(image[:, x], y) for column in span(image[row], x)}
+
+
+def cross_aggregated(volume, images, disparities, arm, tau):
+    left, right = ({at: _cross_region(image, *at, arm, tau) for at in np.ndindex(image.shape)} for image in images)
+    means = volume.astype(float)
+    for (y, x), region in left.items():
+        for label, d in enumerate(disparities):
+            if other := right.get((y, x - d)):
+                means[y, x, label] = np.mean([volume[v, u, label] for v, u in region if (v, u - d) in other])
+    return means
+
+
 def sgm_totals(costs, penalties, paths, disparities):
     return sum(path_costs(costs, penalties_of_steps(penalties, r, costs.shape, disparities), r) for r in range(paths))
 
@@ -149,6 +178,30 @@ def _takers(whole, best, views):
     return takers
 
 
+def _fill_along_rays(disparity, status, fill):
+    halves, (height, width) = (-1, -0.5, 0, 0.5, 1), status.shape
+    rays = np.array([(a, b) for a in halves for b in halves if max(abs(a), abs(b)) == 1])
+    offsets = np.floor(rays[..., None] * np.arange(1, max(height, width)) + 0.5).astype(int)
+    usable = status & (Status.MISMATCHED | Status.NO_DATA) == 0
+    for y, x in zip(*np.nonzero(status & Status.MISMATCHED), strict=True):
+        found = []
+        for rows, columns in offsets + np.array([[y], [x]]):
+            inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+            ray = rows[inside], columns[inside]
+            found += list(disparity[ray][usable[ray]][:1])
+        if found:
+            disparity[y, x], status[y, x] = sorted(found)[len(found) // 2], Status.MISMATCHED | Status.FILLED * fill
+
+
+def bilateral(disparity, sigma, step):
+    reach = int(np.ceil(3 * sigma))
+    around = sliding_window_view(np.pad(disparity, reach, constant_values=np.nan), (2 * reach + 1,) * 2)
+    squares = ((np.indices(around.shape[2:]) - reach) ** 2).sum(axis=0)
+    weights = np.exp(-squares / (2 * sigma**2)) * (abs(around - disparity[..., None, None]) < np.float32(step))
+    with np.errstate(invalid="ignore"):
+        return (weights * np.nan_to_num(around)).sum(axis=(2, 3)) / weights.sum(axis=(2, 3))
+
+
 def refine(found, views, disparities, how):
     disparity, confidence, at_end = _measured(found, disparities, how.subpixel)
     whole, width = found.label.astype(int) + disparities[0], found.label.shape[1]
@@ -178,6 +231,8 @@ def refine(found, views, disparities, how):
             Status.FILLED if around and how.fill else 0
         )
     status[views.left_void != 0] = Status.NO_DATA
+    if how.rays == 16:
+        _fill_along_rays(filled, status, how.fill)
     filled = np.median(windows(filled, (how.median, how.median)), axis=(2, 3))
     filled[status & (Status.NO_DATA if how.fill else REJECTED) != 0] = np.nan
     return filled, np.where(kept, confidence, 0), status

@@ -148,7 +148,7 @@ def _as_parameter(argument):
 class SimulatedCard:
     """Stands in for `Card`. Its memory is the host's, and starts out dirty. `log` lists what was asked of it."""
 
-    name = "simulator"
+    name, index = "simulator", 0
 
     def __init__(self, rng):
         self.log, self._rng, self.memory = [], rng, 1 << 40

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from stereoline.kernels.compiling import implements, kernel
-from stereoline.kernels.cpu.simd import Vector, at, claim, lanes, load, store
+from stereoline.kernels.cpu.simd import Vector, at, claim, lanes, load, splat, store
 from stereoline.kernels.cpu.transpose import transpose
 from stereoline.kernels.cpu.workspace import CpuWorkspace, lane_count
 from stereoline.kernels.types import Array, Costs, CostSpec, Pointer
@@ -49,6 +49,13 @@ class _Stored(NamedTuple):
     down_columns: bool
 
 
+class _Widened(NamedTuple):
+    """A source of bytes for paths of floats, or its reader."""
+
+    inner: Any
+    factor: np.float32
+
+
 @implements(costs_at, _Stored)
 def _read_block(source: _Stored, y: int, x: int, labels: int, block: Pointer) -> Block:
     height, width, _ = source.volume.shape
@@ -63,15 +70,28 @@ def _read_block(source: _Stored, y: int, x: int, labels: int, block: Pointer) ->
     return Block(block)
 
 
+@implements(costs_at, _Widened)
+def _widen_block(source: _Widened, y: int, x: int, labels: int, block: Pointer) -> _Widened:
+    return _Widened(costs_at(source.inner, y, x, labels, block), source.factor)
+
+
+@implements(cost_of, _Widened)
+def _widened_cost(reader: _Widened, label: int, like: Pointer) -> Vector:
+    return cost_of(reader.inner, label, like) * splat(reader.factor, like)
+
+
 def stored_costs(workspace: CpuWorkspace, volume: Array, spec: CostSpec, dtype: DTypeLike) -> Costs:
     """The costs in an H x W x D volume, for paths of `dtype`."""
-    if volume.dtype != dtype:
+    if volume.dtype not in (dtype, np.uint8):
         converted = np.empty(volume.shape, dtype)
         for row, out in zip(volume, converted, strict=True):
             out[:] = spec.units.quantised(row, dtype)
         volume = converted
     volume = np.ascontiguousarray(volume)
-    return Costs(spec, Sources(_Stored(volume, False), _Stored(volume, True)))
+    sources = Sources(_Stored(volume, False), _Stored(volume, True))
+    if volume.dtype != dtype:
+        sources = Sources(*(_Widened(source, spec.units.conversion(np.uint8, dtype)[0]) for source in sources))
+    return Costs(spec, sources)
 
 
 @kernel

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from stereoline.kernels.cpu.bilateral import bilateral_filter
 from stereoline.kernels.cpu.consistency import measure_rows
 from stereoline.kernels.cpu.filling import RightView, fill_rows
 from stereoline.kernels.cpu.median import median_filter
 from stereoline.kernels.cpu.planes import empty_planes
+from stereoline.kernels.cpu.rays import fill_along_rays
 from stereoline.kernels.cpu.speckles import reject_speckles
 from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.rules import fit_for
@@ -36,7 +38,11 @@ def refine(workspace: CpuWorkspace, winners: Winners, views: Views, disparities:
         reject_speckles(workspace, winners.label, maps.status, how.speckle_size, how.speckle_step)
     # Gaps are filled even if they are to stay gaps, so that the median sees no wild values.
     workspace.split(fill_rows, height, draft, right, how.fill, workspace.array("kept", (height, 2, width), np.uint32))
+    if how.rays == 16:
+        workspace.split(fill_along_rays, height, draft, how.fill, workspace.array("rays", (height, 16), np.float32))
     median_filter(unfiltered, reach, maps.disparity, workspace)
     if not how.fill or np.count_nonzero(views.left_void):
         maps.disparity[maps.status & how.blanked != 0] = np.nan
+    if how.bilateral:
+        bilateral_filter(workspace, maps.disparity, how.bilateral, how.bilateral_step)
     return maps

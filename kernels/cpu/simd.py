@@ -341,22 +341,24 @@ def _interleave(builder: Any, rows: list[Any], unit: int, span: int) -> list[Any
 
 @_intrinsic
 def transpose_square(_: Any, source: Any, source_pitch: Any, target: Any, target_pitch: Any) -> Any:
-    """Transpose as many rows as a vector has lanes. Pitches count elements."""
-    vector = _vector_of(source)
+    """Transpose as many rows as a vector has lanes. Pitches count elements. Bytes may become floats on the way."""
+    vector = _vector_of(target)
     piece = 128 // vector.dtype.bitwidth  # shuffles within 128 bits are cheap on every CPU
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def row(pointer: Any, pitch: Any, index: int) -> Any:
-            return _address(context, builder, pointer, builder.mul(pitch, pitch.type(index)), vector)
+        def row(pointer: Any, pitch: Any, index: int, kind: _VectorType = vector) -> Any:
+            return _address(context, builder, pointer, builder.mul(pitch, pitch.type(index)), kind)
+
+        def read(index: int) -> Any:
+            value = builder.load(row(values[0], values[1], index, _VectorType(source.dtype, vector.count)), align=1)
+            return value if source == target else builder.uitofp(value, context.get_value_type(vector))
 
         groups = [
-            _interleave(
-                builder, [builder.load(row(values[0], values[1], top + i), align=1) for i in range(piece)], 1, piece
-            )
+            _interleave(builder, [read(top + i) for i in range(piece)], 1, piece)
             for top in range(0, vector.count, piece)
         ]
         for i, pieces in enumerate(zip(*groups, strict=True)):
             for j, column in enumerate(_interleave(builder, list(pieces), piece, vector.count)):
                 builder.store(column, row(values[2], values[3], j * piece + i), align=1)
 
-    return types.void(source, types.intp, source, types.intp), emit
+    return types.void(source, types.intp, target, types.intp), emit

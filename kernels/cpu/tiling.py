@@ -22,7 +22,7 @@ class Tiling(NamedTuple):
     in_order: bool  # see `Axis`; false gives more, smaller pieces
 
 
-def _even_part(whole: int, most: int) -> int:
+def even_part(whole: int, most: int) -> int:
     parts = -(-whole // max(most, 1))
     return -(-whole // parts)
 
@@ -33,9 +33,9 @@ def choose_tiling(spec: CostSpec, paths: int, dtype: DTypeLike, threads: int, ke
     tile = _TILE_BYTES // (2 * square_bytes)
     layers = paths // 2 - 1
     band_bytes = _KEPT_BAND_BYTES // 2 if keeps_totals else _BAND_BYTES // layers
-    band = _even_part(rows, min(max(2 * tile, 2), band_bytes // (columns * square_bytes)))
+    band = even_part(rows, min(max(2 * tile, 2), band_bytes // (columns * square_bytes)))
     segment = tile - (layers - 1)  # each further layer's squares take the room of one
     rounds = -(-band // threads)
     if rounds * threads <= _OUT_OF_ORDER_COST * band:
-        return Tiling(band, _even_part(columns, segment), True)
-    return Tiling(band, _even_part(columns, min(segment, columns * band // (4 * threads))), False)
+        return Tiling(band, even_part(columns, segment), True)
+    return Tiling(band, even_part(columns, min(segment, columns * band // (4 * threads))), False)

@@ -8,7 +8,7 @@ from stereoline.kernels.types import Pointer
 @subroutine
 def transpose(source: Pointer, source_pitch: int, target: Pointer, target_pitch: int, rows: int, columns: int) -> None:
     """Copy `rows` x `columns` elements, touching no others."""
-    side = lanes(source)
+    side = lanes(target)
     if rows < side or columns < side:
         for row in range(rows):
             for column in range(columns):

@@ -69,6 +69,7 @@ class Card:
     """Its primary context, which torch uses too. All methods but `active` need that to be active."""
 
     def __init__(self, index: int) -> None:
+        self.index = index
         try:
             call(driver.cuInit, 0)
             device = call(driver.cuDeviceGet, index)

@@ -22,7 +22,7 @@ from numba.cuda.extending import overload, register_jitable
 
 from stereoline.kernels.compiling import announce_compiling, machine_code_folder
 from stereoline.kernels.cuda.arrays import CardArray
-from stereoline.kernels.rules import RULES, Function, product
+from stereoline.kernels.rules import Function, product, register_rules
 
 THREADS = 128  # in every block
 WARP = 32
@@ -77,9 +77,7 @@ def _unfused_product(a, b):  # type: ignore[no-untyped-def]
     return lambda a, b: cuda.libdevice.fmul_rn(a, b)
 
 
-for _rule in RULES:
-    if _rule is not product:
-        inline(_rule)
+register_rules(lambda rule: rule is product or inline(rule))
 
 
 def type_of(argument: Any) -> Any:

@@ -54,7 +54,7 @@ def stored_costs(workspace: CudaWorkspace, volume: Any, spec: CostSpec, dtype: D
     if volume.dtype == dtype and pitch == labels and volume.address % 16 == 0:
         return Costs(spec, Stored(volume, np.int32(spec.width)))
     costs, pixels = new_volume(workspace, spec, dtype), spec.height * spec.width
-    scaling = spec.units.scaling(np.float32 if volume.dtype == dtype else dtype)
+    scaling = spec.units.conversion(volume.dtype, dtype)
     workspace.launch(_convert, pixels * WARP, pixels, labels, pitch, volume, scaling, costs.source.volume)
     return costs
 

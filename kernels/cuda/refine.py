@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stereoline.kernels.cpu.refine import refine as cpu_refine
 from stereoline.kernels.cuda.compiling import Constant
 from stereoline.kernels.cuda.consistency import RightView, check, measure
 from stereoline.kernels.cuda.filling import fill_gaps
@@ -14,6 +15,9 @@ from stereoline.kernels.types import REJECTED, Maps, Refinement, Views, Winners
 
 
 def refine(workspace: CudaWorkspace, winners: Winners, views: Views, disparities: range, how: Refinement) -> Maps:
+    if how.needs_cpu:
+        on_host = Winners(*map(np.asarray, winners)), Views(*map(np.asarray, views))
+        return cpu_refine(workspace.host, *on_host, disparities, how)
     height, width = shape = winners.label.shape
     pixels, fit = height * width, fit_for(disparities, how)
     winners = Winners(*map(workspace.on_card, Winners._fields, winners))

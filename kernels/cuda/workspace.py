@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.cuda.arrays import CardArray
 from stereoline.kernels.cuda.card import Card
 from stereoline.kernels.cuda.compiling import THREADS, Kernel
@@ -47,6 +48,14 @@ class CudaWorkspace(Workspace):
         with card.active():
             self._stream = self._own_stream = card.new_stream(self)
             self._finished = card.new_event(self)
+
+    @property
+    def host(self) -> CpuWorkspace:
+        return CpuWorkspace(self.threads)
+
+    @property
+    def torch_device(self) -> str:
+        return f"cuda:{self.card.index}"
 
     @contextlib.contextmanager
     def serving(self, borrowed: Borrowed | None) -> Iterator[None]:

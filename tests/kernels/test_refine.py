@@ -39,6 +39,21 @@ def test_equals_reference(median, dtype, case):
 
 
 @on_every_backend
+def test_rays_and_the_bilateral_filter_equal_reference(case):
+    rng, shape, disparities = case.rng, case.shape(40, 70), random_range(case.rng)
+    views, count = random_views(rng, shape), len(disparities)
+    favoured = np.arange(count) == patchy_labels(rng, shape, count)[..., None]
+    found = reference.winners((rng.random((*shape, count)) * 9 + 8 * ~favoured).astype(np.float32))
+    how = Refinement("parabola", True, 1, int(rng.choice([0, 30])), 1, bool(rng.integers(4)), 3, rays=16)
+    expected = reference.refine(found, views, disparities, how)
+    for actual, wanted in zip(case.run(refine, found, views, disparities, how), expected, strict=True):
+        np.testing.assert_array_equal(actual, wanted)
+    how = how._replace(bilateral=rng.uniform(0.2, 3), bilateral_step=rng.uniform(0.5, 5))
+    smoothed = reference.bilateral(expected[0], how.bilateral, how.bilateral_step)
+    np.testing.assert_allclose(case.run(refine, found, views, disparities, how).disparity, smoothed, atol=1e-4)
+
+
+@on_every_backend
 def test_speckles_equal_flood_fill(case):
     rng = case.rng
     shape, largest, step = case.shape(simulated=3000), int(rng.choice([1, 10, 100, 1000])), int(rng.integers(3))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stereoline.kernels.cpu.census import census_costs, census_offsets
-from stereoline.kernels.cpu.costs import stored_costs
+from stereoline.kernels.cpu.costs import cost_rows, stored_costs
 from stereoline.kernels.cpu.sgm import semi_global_match
 from stereoline.kernels.cpu.tiling import Tiling
 from stereoline.kernels.types import ConstantPenalties, CostSpec, CostUnits, EdgePenalties, PenaltyMaps
@@ -75,6 +75,14 @@ def test_more_labels_than_a_vector_a_byte_or_a_warp_holds(labels, make_penalties
     volume[..., rng.choice([-2, rng.integers(labels)])] = 0
     costs = case.run(stored_costs, volume, CostSpec(*shape, range(-9, labels - 9), CostUnits(20)), dtype)
     check(case, costs, volume, make_penalties, 4, dtype)
+
+
+@on_every_backend
+def test_paths_of_floats_undo_the_scale_of_stored_bytes(case):
+    shape, disparities = case.shape(70, 70, simulated=20), random_range(case.rng, 40)
+    volume = case.rng.integers(0, 129, (*shape, len(disparities)), np.uint8)
+    costs = case.run(stored_costs, volume, CostSpec(*shape, disparities, CostUnits(1, 128)), np.float32)
+    np.testing.assert_array_equal(case.run(cost_rows, costs, range(shape[0]), np.float32), volume / 128)
 
 
 @pytest.mark.parametrize("penalties", [ConstantPenalties(1, 300), PenaltyMaps(np.full((4, 1, 1, 4), np.nan))])

@@ -11,6 +11,7 @@ import pytest
 from numba.cuda import dispatcher
 
 from stereoline.kernels import cuda as package
+from stereoline.kernels.cpu.backtracking import follow_lines, sweep_back
 from stereoline.kernels.cpu.census import census_costs, census_offsets
 from stereoline.kernels.cpu.costs import cost_rows, stored_costs
 from stereoline.kernels.cpu.edges import find_edges
@@ -66,6 +67,9 @@ def every_kernel(run):
         for costs, penalties in ((census, FIXED), (census, edges), (stored, FIXED), (stored, SIGNED)):
             winners = run(semi_global_match, costs, penalties, 4, dtype, len)
         run(refine, winners, views, range(128), Refinement("none", True, 1, 1, 1, True, median))
+    taps = np.zeros((4, 1, 1), np.int32)
+    tapped, back = run(follow_lines, np.zeros((1, 1, 1), np.uint8), np.zeros((4, 1, 1, 4), np.float32), taps, 1)
+    run(sweep_back, back, taps, tapped, False)
     # The most that stays in registers.
     sgm(run, 512, edges, 8, np.uint8, (11, 11))
     sgm(run, 512, SIGNED, 8, np.float32)
