@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= $(STEREOLINE_DATA)
 
-.PHONY: demo test test-generic test-card lint package benchmark
+.PHONY: demo test test-generic test-card lint package benchmark weights
 
 demo: .venv/installed
 	$(BIN)/python run_pipeline.py --stages cost,sgm
@@ -31,6 +31,16 @@ package: build/package
 benchmark: .venv/installed
 	$(if $(DATA),,$(error set DATA to the folder of datasets))
 	for name in speed accuracy command; do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
+
+# The weights that ship, from synthetic scenes and the Middlebury sets that are free to use.
+FREE_DATA = $(foreach set,middlebury2001 middeval2 middlebury2005 middlebury2006,"$(DATA)/$(set)")
+weights: .venv/installed
+	$(if $(DATA),,$(error set DATA to the folder of datasets))
+	$(BIN)/stereoline train mc-cnn-fast synthetic:200 $(FREE_DATA) --steps 8000 -o out/weights/ --overwrite
+	cp out/weights/mc-cnn-fast.safetensors pipeline/weights/
+	$(BIN)/stereoline train sgm-net-signed synthetic:150:1000 $(FREE_DATA) --steps 2000 -o out/weights/ --overwrite \
+		--set train.invariance=1 --set train.softness=0.2
+	cp out/weights/sgm-net-signed.safetensors pipeline/weights/
 
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 import stereoline
-from stereoline.data.datasets import ALL, ETH3D, KITTI_2012, MIDDLEBURY_2014, VISIBLE, find_scenes
+from stereoline.data.datasets import find_scenes
+from stereoline.data.scenes import ALL, ETH3D, KITTI_2012, MIDDLEBURY_2014, VISIBLE
 from stereoline.evaluation.scoring import RULES, combine, score
 
 from peers import data_folder, grey_pair, opencv_disparity, print_heading, print_row
@@ -28,8 +29,8 @@ def label_count(scene, truth):
     return 256 if scene.dataset == KITTI_2012 and np.nanmax(truth) >= 127 else 128
 
 
-def ours(settings, left, right, count):
-    return stereoline.match(left, right, preset="census", disparity_range=(0, count - 1), settings=settings).disparity
+def ours(settings, left, right, count, preset="census"):
+    return stereoline.match(left, right, preset=preset, disparity_range=(0, count - 1), settings=settings).disparity
 
 
 METHODS = {
@@ -40,6 +41,8 @@ METHODS = {
     "`sgm.paths=8`": partial(ours, {"sgm.paths": 8}),
     "`penalty.method=dynamic`": partial(ours, {"penalty.method": "dynamic"}),
     "`cost.method=zncc`": partial(ours, {"cost.method": "zncc"}),
+    "`mc-cnn`": partial(ours, {}, preset="mc-cnn"),
+    "`sgm-net`": partial(ours, {}, preset="sgm-net"),
 }
 
 
@@ -61,7 +64,7 @@ def print_range_estimates(data):
         truth = scene.truth()
         truth = truth.get(ALL, truth.get(VISIBLE))
         known = truth[~np.isnan(truth)]
-        first, last = matcher(scene.left, scene.right).disparity_range
+        first, last = matcher(*scene.pair()).disparity_range
         coverages.append(np.mean((first <= known) & (known <= last)))
         widths.append((last - first) / np.ptp(known))
     print(

@@ -9,7 +9,8 @@ import llvmlite.binding
 import numba
 import numpy as np
 
-from stereoline.data.datasets import VISIBLE, find_scenes
+from stereoline.data.datasets import find_scenes
+from stereoline.data.scenes import VISIBLE
 from stereoline.inputs import grey_views, read_pair
 from stereoline.kernels.cpu.simd import VECTOR_BYTES
 from stereoline.kernels.cpu.workspace import CpuWorkspace

@@ -30,18 +30,21 @@ def median_milliseconds(*runs):
     return [statistics.median(taken[1:]) * 1e3 for taken in times]
 
 
-def compare(name, pair, count, matcher, mode):
+def compare(name, pair, count, matcher, mode, is_slower=False):
     ours, theirs = median_milliseconds(partial(matcher, *pair), partial(opencv(mode, count).compute, *pair))
     height, width = pair[0].shape
-    print_row(f"{width} x {height} x {count}", name, f"{ours:.1f}", mode, f"{theirs:.1f}", theirs / ours)
+    ratio = ours / theirs if is_slower else theirs / ours
+    print_row(f"{width} x {height} x {count}", name, f"{ours:.1f}", mode, f"{theirs:.1f}", ratio)
 
 
 def main():
     frame = grey_pair(kitti_scene(data_folder(__doc__)))
     print_machine()
     print_heading("Work", "`census`", "ms", "OpenCV", "ms", "Times as fast")
-    for width, height, count in SIZES:
-        pair = [cv2.resize(view, (width, height), interpolation=cv2.INTER_AREA) for view in frame]
+    works = [
+        ([cv2.resize(view, size, interpolation=cv2.INTER_AREA) for view in frame], count) for *size, count in SIZES
+    ]
+    for pair, count in works:
         for paths, mode in ((4, "3WAY"), (8, "HH")):
             matcher = stereoline.Matcher("census", disparity_range=(0, count - 1), settings={"sgm.paths": paths})
             compare(f"{paths} paths", pair, count, matcher, mode)
@@ -50,6 +53,12 @@ def main():
     for settings in VARIANTS:
         name = ", ".join(f"`{key}={str(value).lower()}`" for key, value in settings.items())
         compare(name, frame, 128, stereoline.Matcher("census", disparity_range=(0, 127), settings=settings), "3WAY")
+    print()
+    print_heading("Work", "Preset", "ms", "OpenCV", "ms", "Times as long")
+    for pair, count in works[:3]:
+        for preset in ("mc-cnn", "sgm-net"):
+            matcher = stereoline.Matcher(preset, disparity_range=(0, count - 1))
+            compare(f"`{preset}`", pair, count, matcher, "HH4", is_slower=True)
 
 
 if __name__ == "__main__":

@@ -57,6 +57,15 @@ def read_entry(path: Path, names: Iterable[str]) -> Stored | None:
         return None
 
 
+def read_part(path: Path, name: str, part: tuple[slice, ...]) -> NDArray[Any] | None:
+    """None if the entry is missing. A part has no checksum of its own."""
+    try:
+        with _open(path, "r") as file:
+            return np.asarray(file[name][part])
+    except _FAULTS:
+        return None
+
+
 class Writer:
     """Builds an entry under a temporary name. If the disk fails, it warns and drops the entry; the caller goes on."""
 
@@ -87,14 +96,20 @@ class Writer:
         self._attempt(lambda: _write_attributes(self._file, attributes))
 
     def begin(
-        self, name: str, shape: tuple[int, ...], dtype: DTypeLike, axes: Sequence[str]
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        dtype: DTypeLike,
+        axes: Sequence[str],
+        chunks: tuple[int, ...] | None = None,
     ) -> Callable[[NDArray[Any]], None]:
         """Start an array. The function returned takes it piece by piece, in order along the first axis."""
         checksum = self._checksums[name] = xxhash.xxh3_64()
         done = 0
 
         def create() -> None:
-            for dimension, label in zip(self._file.create_dataset(name, shape, dtype).dims, axes, strict=True):
+            dataset = self._file.create_dataset(name, shape, dtype, chunks=chunks, fill_time="never")
+            for dimension, label in zip(dataset.dims, axes, strict=True):
                 dimension.label = label
 
         def append(piece: NDArray[Any]) -> None:

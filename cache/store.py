@@ -9,7 +9,9 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stereoline.cache.entries import Stored, Writer, read_entry
+from numpy.typing import NDArray
+
+from stereoline.cache.entries import Stored, Writer, read_entry, read_part
 
 _SUFFIX = ".stereoline.h5"
 _OWN_FILE = re.compile(rf"(?P<key>[\w.-]+-[0-9a-f]{{32}}){re.escape(_SUFFIX)}(?P<partial>\.[0-9a-f]{{32}}\.part)?")
@@ -41,6 +43,10 @@ class Store:
             with contextlib.suppress(OSError):
                 os.utime(self.path(key))
         return stored
+
+    def read_part(self, key: str, name: str, part: tuple[slice, ...]) -> NDArray[Any] | None:
+        """Unchecked, so for an entry that has been written or `read` before."""
+        return read_part(self.path(key), name, part)
 
     def attributes(self, key: str) -> dict[str, Any] | None:
         """A look at an entry that does not count as a use."""

@@ -1,14 +1,13 @@
 """From a preset, a configuration file and single settings to a checked list of steps."""
 
 import functools
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from pydantic import ValidationError
 
 from stereoline.data.images import read_bytes
 from stereoline.errors import StereolineError, unknown
@@ -29,17 +28,17 @@ class Step:
     inputs: dict[str, "Step"]  # for each stage that it needs, the latest step of that stage
 
 
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{key}.")
+            yield from flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        settings = dict(_flattened(tomllib.loads(read_bytes(path).decode("utf-8-sig"))))
+        settings = dict(flattened(tomllib.loads(read_bytes(path).decode("utf-8-sig"))))
     except UnicodeDecodeError:
         raise StereolineError(f"{str(path)!r} is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
@@ -48,7 +47,12 @@ def _read(path: Path) -> dict[str, Any]:
         raise StereolineError(
             f"{str(path)!r} has format {version!r}, not {FORMAT_VERSION}; correct that line, or upgrade"
         )
-    return settings
+    # A file and its weights move together.
+    return settings | {
+        key: path.parent / os.path.expanduser(value)
+        for key, value in settings.items()
+        if key.endswith(".weights") and isinstance(value, str)
+    }
 
 
 @functools.cache
@@ -77,20 +81,11 @@ def _method(step: str, parameters: dict[str, Any]) -> Method:
     if name not in METHODS[stage]:
         raise unknown(f"{stage} method", name, METHODS[stage])
     kind = METHODS[stage][name]
-    for key, value in parameters.items():
-        if key not in kind.model_fields:
-            owners = [other for other, kinds in METHODS.items() if any(key in k.model_fields for k in kinds.values())]
-            if owners and stage not in owners:
-                raise StereolineError(f"unknown key '{step}.{key}': did you mean '{owners[0]}.{key}'?")
-            raise unknown("key", f"{step}.{key}", (f"{step}.{known}" for known in ("method", *kind.model_fields)))
-        if isinstance(value, bool) and kind.model_fields[key].annotation is not bool:
-            raise StereolineError(f"{step}.{key} cannot be {value}: it is no switch; give it a value")
-    try:
-        return kind(**parameters)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        advice = fault["msg"].removeprefix("Value error, ").replace("Input", "it")
-        raise StereolineError(f"{step}.{fault['loc'][0]} cannot be {fault['input']!r}: {advice}") from None
+    for key in parameters.keys() - kind.model_fields.keys():
+        owners = [other for other, kinds in METHODS.items() if any(key in k.model_fields for k in kinds.values())]
+        if owners and stage not in owners:
+            raise StereolineError(f"unknown key '{step}.{key}': did you mean '{owners[0]}.{key}'?")
+    return kind.checked(step, parameters, ("method",))
 
 
 def _step_names(names: object) -> list[str]:
@@ -107,11 +102,13 @@ def _step_names(names: object) -> list[str]:
     return names
 
 
-def build_steps(preset: str | None, config: Path | None, settings: Mapping[str, Any]) -> list[Step]:
-    """`settings` overrule the file, which overrules the preset."""
+def step_parameters(
+    preset: str | None, config: Path | None, settings: Mapping[str, Any], default_preset: str = DEFAULT_PRESET
+) -> dict[str, dict[str, Any]]:
+    """By step, in order, as given. `settings` overrule the file, which overrules the preset."""
     from_file = _read(config) if config else {}
-    named_in_file = from_file.pop("preset", DEFAULT_PRESET)
-    changes = _overlaid(from_file, dict(_flattened(settings)))
+    named_in_file = from_file.pop("preset", default_preset)
+    changes = _overlaid(from_file, dict(flattened(settings)))
     merged = _overlaid(_preset(str(preset or named_in_file)), changes)
     parameters: dict[str, dict[str, Any]] = {name: {} for name in _step_names(merged.pop("steps"))}
     for key, value in merged.items():
@@ -122,11 +119,14 @@ def build_steps(preset: str | None, config: Path | None, settings: Mapping[str, 
             raise StereolineError(f"unknown key {key!r}: give STAGE.KEY, as in penalty.p2 or cost.method")
         elif key in changes:  # else the preset's, for a step that was left out
             raise unknown("stage", step, parameters)
+    return parameters
 
+
+def checked_steps(parameters: Mapping[str, Mapping[str, Any]]) -> list[Step]:
     steps: list[Step] = []
     latest: dict[str, Step] = {}
     for name, values in parameters.items():
-        method = _method(name, values)
+        method = _method(name, dict(values))
         needs = ("rectify", *method.needs) if steps else ()
         if missing := [stage for stage in needs if stage not in latest]:
             raise StereolineError(f"the step {name} needs a {missing[0]} step before it; add one to steps")
@@ -134,3 +134,7 @@ def build_steps(preset: str | None, config: Path | None, settings: Mapping[str, 
         steps.append(Step(name, method, {stage: latest[stage] for stage in needs}))
         latest[method.stage] = steps[-1]
     return steps
+
+
+def build_steps(preset: str | None, config: Path | None, settings: Mapping[str, Any]) -> list[Step]:
+    return checked_steps(step_parameters(preset, config, settings))

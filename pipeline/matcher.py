@@ -73,7 +73,7 @@ class Result:
         return notes_on(self.disparity, self.status, range(first, last + 1), self._range_was_given)
 
 
-def _checked_range(ends: Sequence[int] | None) -> range:
+def checked_range(ends: Sequence[int] | None) -> range:
     if ends is None:
         return range(0)
     try:
@@ -85,6 +85,12 @@ def _checked_range(ends: Sequence[int] | None) -> range:
     if first > last:
         raise StereolineError(f"the disparity range {first}:{last} is empty; give the smaller end first")
     return range(first, last + 1)
+
+
+def checked_threads(threads: int | None) -> int:
+    if threads is not None and threads not in range(1, MAX_THREADS + 1):
+        raise StereolineError(f"threads cannot be {threads!r}; give a number from 1 to {MAX_THREADS}")
+    return int(threads or DEFAULT_THREADS)
 
 
 def _selected(steps: list[Step], stages: str | Sequence[str]) -> set[str]:
@@ -141,15 +147,12 @@ class Matcher:
         device: str = "auto",
         threads: int | None = None,
     ) -> None:
-        if threads is not None and threads not in range(1, MAX_THREADS + 1):
-            raise StereolineError(f"threads cannot be {threads!r}; give a number from 1 to {MAX_THREADS}")
+        self._threads = checked_threads(threads)
         self._steps = build_steps(preset, None if config is None else Path(config), settings or {})
-        self._range = _checked_range(disparity_range)
+        self._range = checked_range(disparity_range)
         self._kept = set() if stages is None else _selected(self._steps, stages)
         limit = cache_bytes(cache_limit)
-        # Without named stages there is nothing to keep: every product so far is cheaper to compute than to read.
-        self._store = Store(Path(os.path.expanduser(cache_dir)), limit) if cache_dir and self._kept else None
-        self._threads = int(threads or DEFAULT_THREADS)
+        self._store = Store(Path(os.path.expanduser(cache_dir)), limit) if cache_dir else None
         self._uses_card, self._needs_card = uses_card(device), device == "cuda"
         self._idle: dict[int | None, list[Workspace]] = {}  # by card; None is the CPU
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from stereoline.cache import FORMAT_VERSION, Store
 from stereoline.configuration import Step
-from stereoline.data.images import read_bytes
 from stereoline.errors import cache_too_small
 from stereoline.fingerprints import fingerprint
 from stereoline.kernels.types import Maps
@@ -29,13 +28,14 @@ class StepReport(NamedTuple):
 
 
 class Run:
-    """Makes each product once, and only if it is asked for. With a store, those of the `kept` steps go into it."""
+    """Makes each product once, if it is asked for. A store gets those of the `kept` steps, or else the dear ones."""
 
     def __init__(
         self, steps: Sequence[Step], given: Pair, workspace: Workspace, store: Store | None, kept: Collection[str]
     ) -> None:
-        self._steps, self._given, self._workspace, self._store = steps, given, workspace, store
+        self._steps, self._given, self.workspace, self._store = steps, given, workspace, store
         self._kept = [step for step in steps if step.name in kept]
+        self._stored = self._kept or [step for step in steps if step.method.is_dear]
         self._products: dict[str, Any] = {}
         self._keys: dict[str, str] = {}
         self._reports: dict[str, StepReport] = {}
@@ -46,7 +46,7 @@ class Run:
 
     @property
     def pair(self) -> Pair:
-        pair: Pair = self._product(self._steps[0])
+        pair: Pair = self.product(self._steps[0])
         return pair
 
     def finish(self) -> Maps | None:
@@ -55,9 +55,9 @@ class Run:
             self._refuse_if_too_large(self._store)
         wanted = self._kept or self._steps[-1:]
         for step in wanted:
-            self._product(step)
+            self.product(step)
         made = (step for step in reversed(self._steps) if step.name in self._products)
-        maps = (step.method.maps(self._products[step.name], self.pair, self._workspace) for step in made)
+        maps = (step.method.maps(self._products[step.name], self.pair, self.workspace) for step in made)
         return next((found for found in maps if found is not None), None)
 
     def _entry_size(self, step: Step, pair: Pair) -> int:
@@ -68,44 +68,45 @@ class Run:
         if size > store.limit:
             raise cache_too_small(size, store.limit)
 
-    def _key(self, step: Step) -> str:
+    def key(self, step: Step) -> str:
         if step.name not in self._keys:
             method = step.method
-            files = [read_bytes(value) for _, value in method if isinstance(value, Path)]
-            origin = [self._key(source) for source in step.inputs.values()]
+            origin = [self.key(source) for source in step.inputs.values()]
             origin = origin or [fingerprint(*map(np.asarray, self._given.views), repr(self._given.disparities))]
             recipe = f"{FORMAT_VERSION} {method.method} {method.code} {method.model_dump_json()}"
-            self._keys[step.name] = f"{method.stage}-{fingerprint(recipe, *files, *origin)}"
+            self._keys[step.name] = f"{method.stage}-{fingerprint(recipe, *origin)}"
         return self._keys[step.name]
 
     def _origin(self, step: Step) -> dict[str, Any]:
-        return {"key": self._key(step), "method": step.method.method, "parameters": step.method.model_dump(mode="json")}
+        return {"key": self.key(step), "method": step.method.method, "parameters": step.method.model_dump(mode="json")}
 
-    def _product(self, step: Step) -> Any:
+    def product(self, step: Step) -> Any:
         if step.name not in self._products:
-            pair = self._product(step.inputs["rectify"]) if step.inputs else self._given
+            pair = self.product(step.inputs["rectify"]) if step.inputs else self._given
             restored = self._restore(step, pair)
             self._products[step.name] = self._compute(step, pair) if restored is None else restored
         return self._products[step.name]
 
     def _restore(self, step: Step, pair: Pair) -> Any:
         started = time.perf_counter()
-        if not self._store or not (stored := self._store.read(self._key(step), step.method.arrays)):
+        if not self._store or not (self._kept or step in self._stored):
+            return None
+        if not (stored := self._store.read(self.key(step), step.method.arrays)):
             return None
         product = step.method.restore(pair, stored)
-        self._report(step, started, True, self._store.path(self._key(step)))
+        self._report(step, started, True, self._store.path(self.key(step)))
         return product
 
     def _compute(self, step: Step, pair: Pair) -> Any:
         method, store = step.method, self._store
         # A product may live in its step's buffers, which a second step of that stage must not overwrite.
-        workspace = self._workspace.scoped(step.name.removesuffix(method.stage))
-        job = Job(pair, workspace, {stage: self._product(step.inputs[stage]) for stage in method.needs})
+        workspace = self.workspace.scoped(step.name.removesuffix(method.stage))
+        job = Job(pair, workspace, {stage: self.product(step.inputs[stage]) for stage in method.needs})
         started = time.perf_counter()
-        if not store or step not in self._kept:
+        if not store or step not in self._stored or self._entry_size(step, pair) > store.limit:
             product, path = method.run(job, None), None
         else:
-            pinned = [self._key(kept) for kept in self._kept]
+            pinned = [self.key(kept) for kept in self._stored]
             store.make_room(self._entry_size(step, pair), pinned)
             attributes = {
                 "stage": method.stage,
@@ -113,7 +114,7 @@ class Run:
                 "parameters": method.model_dump_json(),
                 "inputs": json.dumps({stage: self._origin(source) for stage, source in step.inputs.items()}),
             }
-            with store.write(self._key(step), attributes) as entry:
+            with store.write(self.key(step), attributes) as entry:
                 product = method.run(job, entry)
             store.make_room(0, pinned)  # other runs may have written meanwhile
             path = entry.path if entry.kept else None

@@ -1,4 +1,4 @@
-"""The command line: `stereoline LEFT RIGHT`, `stereoline eval` and `stereoline cache`."""
+"""The command line: `stereoline LEFT RIGHT`, `stereoline eval`, `stereoline train` and `stereoline cache`."""
 
 import contextlib
 import gc
@@ -10,10 +10,10 @@ from typing import NoReturn
 
 import typer
 
-from stereoline.cli import cache, evaluate, match
+from stereoline.cli import cache, evaluate, match, train
 from stereoline.errors import StereolineError
 
-_SUBCOMMANDS = {"eval": evaluate.app, "cache": cache.app}
+_SUBCOMMANDS = {"eval": evaluate.app, "train": train.app, "cache": cache.app}
 
 
 @contextlib.contextmanager

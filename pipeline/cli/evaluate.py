@@ -10,9 +10,10 @@ import typer
 
 from stereoline.cli import options
 from stereoline.cli.tables import print_table
-from stereoline.data.datasets import Scene, find_scenes
+from stereoline.data.datasets import find_scenes
 from stereoline.data.files import check_targets, write_files
 from stereoline.data.maps import read_disparity
+from stereoline.data.scenes import Scene
 from stereoline.errors import StereolineError, cache_too_small
 from stereoline.evaluation.report import evaluate
 from stereoline.evaluation.scoring import COVERAGE, MEAN_ERROR, RULES
@@ -33,10 +34,10 @@ def _refuse_if_cache_too_small(first: Result, pairs: int, limit: int) -> None:
 def _matched(scenes: Sequence[Scene], given: tuple[int, int] | None, **choices: Any) -> Iterator[Floats]:
     matcher_for = functools.lru_cache(1)(lambda ends: Matcher(disparity_range=ends, **choices))
     for scene in scenes:
-        result = matcher_for(given or scene.disparity_range)(scene.left, scene.right)
+        result = matcher_for(given or scene.disparity_range)(*scene.pair())
         if not result.disparity.size:
             raise StereolineError("these stages make no disparity to score; add cost, sgm or refine")
-        if scene is scenes[0]:
+        if scene is scenes[0] and choices["stages"]:
             _refuse_if_cache_too_small(result, len(scenes), cache_bytes(choices["cache_limit"]))
         yield result.disparity
 

@@ -10,8 +10,8 @@ import typer
 from stereoline import __version__
 from stereoline.cli import options
 from stereoline.cli.outputs import PRODUCTS, RIGHT_DISPARITY, encode, plan_outputs
-from stereoline.data.datasets import MIDDLEBURY_2014
 from stereoline.data.files import check_targets, write_files
+from stereoline.data.scenes import MIDDLEBURY_2014
 from stereoline.errors import StereolineError
 from stereoline.evaluation.scoring import MEAN_ERROR, RULES, score
 from stereoline.kernels.types import Array
@@ -23,7 +23,7 @@ app = options.new_app()
 def _print_steps(result: Result) -> None:
     for step in result.steps:
         source = "cached" if step.cached else "computed, stored" if step.entry else "computed"
-        typer.echo(f"{step.name:<8} {step.method:<9} {step.seconds * 1e3:8.1f} ms  {source}")
+        typer.echo(f"{step.name:<8} {step.method:<15} {step.seconds * 1e3:8.1f} ms  {source}")
     typer.echo("disparity range {}:{}".format(*result.disparity_range))
     for note in result.notes:
         typer.echo(f"note: {note}", err=True)
@@ -37,7 +37,10 @@ def _print_error(result: Result, truth: Array) -> None:
     )
 
 
-@app.command(epilog="Other commands: 'stereoline eval' scores datasets, 'stereoline cache' lists and clears the cache.")
+@app.command(
+    epilog="Other commands: 'stereoline eval' scores datasets, 'stereoline train' learns costs and penalties, "
+    "'stereoline cache' lists and clears the cache."
+)
 def match(
     left: Annotated[Path | None, typer.Argument(metavar="[LEFT]", help="PNG, JPEG, TIFF, PGM or PPM.")] = None,
     right: Annotated[Path | None, typer.Argument(metavar="[RIGHT]", help="The same size as LEFT.")] = None,
@@ -71,11 +74,11 @@ def match(
     """Compute the disparity of a rectified pair. Without one, match and score scikit-image's Motorcycle pair."""
     if version:
         return typer.echo(f"stereoline {__version__}")
-    if left and not left.exists() and (meant := difflib.get_close_matches(str(left), ["eval", "cache"])):
+    if left and not left.exists() and (meant := difflib.get_close_matches(str(left), ["eval", "train", "cache"])):
         raise StereolineError(f"no file {str(left)!r}; to run a command, start with 'stereoline {meant[0]}'")
     if left and not right:
         raise StereolineError(
-            f"{str(left)!r} alone is no pair; give a left and a right image, or the command eval or cache"
+            f"{str(left)!r} alone is no pair; give a left and a right image, or the command eval, train or cache"
         )
     matcher = Matcher(
         preset,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from stereoline.data.datasets import Scene
+from stereoline.data.scenes import Scene
 from stereoline.errors import StereolineError
 from stereoline.evaluation.scoring import RULES, Score, combine, score
 from stereoline.kernels.types import Floats

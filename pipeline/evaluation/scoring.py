@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stereoline.data import datasets
+from stereoline.data import scenes
 from stereoline.errors import StereolineError
 from stereoline.kernels.types import Floats
 
@@ -36,22 +36,24 @@ def _bad(*pixels: float) -> tuple[Threshold, ...]:
 
 
 RULES = {
-    datasets.KITTI_2015: Rule(
+    scenes.KITTI_2015: Rule(
         "D1: off by over 3 px and over 5 %; pixels pooled; gaps filled", (Threshold("D1", 3, 0.05),), pools_pixels=True
     ),
-    datasets.KITTI_2012: Rule(
-        "bad-n: off by over n px; pixels pooled; gaps filled", _bad(2, 3, 4, 5), pools_pixels=True
-    ),
-    datasets.MIDDLEBURY_CLASSIC: Rule("bad-n: off by over n px; mean of scenes; gaps filled", _bad(0.5, 1, 2)),
-    datasets.MIDDLEBURY_2014: Rule(
+    scenes.KITTI_2012: Rule("bad-n: off by over n px; pixels pooled; gaps filled", _bad(2, 3, 4, 5), pools_pixels=True),
+    scenes.MIDDLEBURY_CLASSIC: Rule("bad-n: off by over n px; mean of scenes; gaps filled", _bad(0.5, 1, 2)),
+    scenes.MIDDLEBURY_2014: Rule(
         "bad-n: off by over n px at the images' size; mean of scenes, MiddEval3's half weights; gaps filled",
         _bad(0.5, 1, 2, 4),
         half_weight=frozenset({"PianoL", "Playroom", "Playtable", "Shelves", "Vintage"}),
     ),
-    datasets.ETH3D: Rule(
+    scenes.ETH3D: Rule(
         "bad-n: off by over n px; mean of scenes; gaps count only in the coverage", _bad(0.5, 1, 2, 4), fills_gaps=False
     ),
-    datasets.SCENE_FLOW: Rule("bad-n: off by over n px; mean of scenes; gaps filled", _bad(1, 3)),
+    scenes.SCENE_FLOW: Rule("bad-n: off by over n px; mean of scenes; gaps filled", _bad(1, 3)),
+    **dict.fromkeys(
+        (scenes.PLAIN, scenes.SYNTHETIC),
+        Rule("bad-n: off by over n px; pixels pooled; gaps filled", _bad(0.5, 1, 2, 3), pools_pixels=True),
+    ),
 }
 
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from stereoline.data.datasets import Scene
 from stereoline.data.files import walk
 from stereoline.data.maps import FORMATS, format_name
+from stereoline.data.scenes import Scene
 from stereoline.errors import StereolineError
 
 _KITTI_FOLDERS = ("image_", "colored_", "disp_noc", "disp_occ", "disp_refl", "obj_map", "flow_", "viz_")

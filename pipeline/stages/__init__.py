@@ -1,6 +1,6 @@
 """The stages. Importing a method's module registers it."""
 
-from stereoline.stages import cost, penalty, rectify, refine, sgm
+from stereoline.stages import cost, mc_cnn, penalty, rectify, refine, sgm, sgm_net
 from stereoline.stages.method import METHODS, Method
 
-__all__ = ["METHODS", "Method", "cost", "penalty", "rectify", "refine", "sgm"]
+__all__ = ["METHODS", "Method", "cost", "mc_cnn", "penalty", "rectify", "refine", "sgm", "sgm_net"]

@@ -2,27 +2,30 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Annotated, ClassVar, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 from pydantic import BeforeValidator
 
 from stereoline.cache import Stored, Writer
+from stereoline.errors import StereolineError
 from stereoline.kernels.cpu.census import census_costs, census_offsets
 from stereoline.kernels.cpu.costs import cost_rows, stored_costs
-from stereoline.kernels.cpu.sgm import semi_global_match
+from stereoline.kernels.cpu.tiling import even_part
 from stereoline.kernels.cpu.zncc import zncc_costs
-from stereoline.kernels.types import ZNCC_UNITS, ConstantPenalties, Costs, CostSpec, CostUnits, Maps
+from stereoline.kernels.types import ZNCC_UNITS, Array, ConstantPenalties, Costs, CostSpec, CostUnits, Maps
 from stereoline.kernels.workspace import Workspace
+from stereoline.stages.aggregation import Aggregating
 from stereoline.stages.method import VOLUME_AXES, Job, Method, Pair, register
-from stereoline.stages.volumes import describe_volume, unrefined_maps
+from stereoline.stages.volumes import cheapest_labels, describe_volume, unrefined_maps
+from stereoline.tensors import on_host
 
 # Gives the costs for paths of a type. They need not be stored: `sgm` can compute them as it goes.
 CostProduct: TypeAlias = Callable[[Workspace, type], Costs]
 
-_STORED_BAND_CELLS = 1 << 21
+_BAND_CELLS, _CHUNK_SIDE = 1 << 23, 32
 
 
 def _window_size(window: str) -> tuple[int, int]:
@@ -39,10 +42,40 @@ def _check_window(window: object) -> object:
 Window = Annotated[str, BeforeValidator(_check_window)]
 
 
-class CostMethod(Method):
+Form = Literal["byte", "float32"]
+FORMS = {"byte": np.uint8, "float32": np.float32}
+
+
+def _chunk_shape(spec: CostSpec) -> tuple[int, int, int]:
+    """Tiles with all labels, so that training reads a crop without the rest."""
+    height, width, labels = spec.shape
+    rows = min(_CHUNK_SIDE, max(_BAND_CELLS // (width * labels), 1))
+    return even_part(height, rows), even_part(width, 2 * _CHUNK_SIDE), labels
+
+
+def _bands(workspace: Workspace, costs: Costs, dtype: type) -> Iterator[tuple[int, Array]]:
+    height, rows = costs.spec.height, _chunk_shape(costs.spec)[0]
+    for top in range(0, height, rows):
+        yield top, workspace.run(cost_rows, costs, range(top, min(top + rows, height)), dtype)
+
+
+def whole_volume(workspace: Workspace, costs: Costs, dtype: type) -> Array:
+    volume: Array = np.empty(costs.spec.shape, dtype)
+    for top, band in _bands(workspace, costs, dtype):
+        volume[top : top + len(band)] = band
+    return volume
+
+
+class CostMethod(Aggregating):
     stage = "cost"
     arrays = ("volume",)
-    dtype: ClassVar[type]
+    usual_form: ClassVar[Form] = "byte"  # of SGM
+
+    form: Form = "byte"
+
+    @property
+    def dtype(self) -> type:
+        return FORMS[self.form]
 
     @abstractmethod
     def units(self) -> CostUnits: ...
@@ -52,38 +85,72 @@ class CostMethod(Method):
         """The defaults for this cost, in its units."""
 
     @abstractmethod
-    def costs(self, pair: Pair, workspace: Workspace, dtype: type) -> Costs: ...
+    def costs(self, pair: Pair, workspace: Workspace, dtype: type) -> Costs:
+        """Before any aggregation."""
+
+    def volume(self, pair: Pair, workspace: Workspace, dtype: type) -> Any:
+        """`costs`, written out."""
+        return whole_volume(workspace, self.costs(pair, workspace, dtype), dtype)
+
+    def spec(self, pair: Pair) -> CostSpec:
+        height, width = pair.views.left.shape
+        return CostSpec(height, width, pair.disparities, self.units())
+
+    def identity(self) -> dict[str, Any]:
+        """What penalties are trained for."""
+        unused = set() if self.aggregations else {"arm", "arm_tau"}
+        return {"method": self.method, **self.model_dump(mode="json", exclude={"form", *unused})}
+
+    def difference_from(self, identity: Mapping[str, Any]) -> str | None:
+        """In words. A parameter that `identity` does not know has its default there."""
+        for key, own in self.identity().items():
+            other = identity.get(key, getattr(type(self).model_fields.get(key), "default", None))
+            if other != own:
+                return "other cost.weights" if key == "weights" else f"cost.{key}={other}, not {own}"
+        return None
+
+    def _held(self, volume: Any, pair: Pair) -> CostProduct:
+        return lambda workspace, dtype: workspace.run(stored_costs, volume, self.spec(pair), dtype)
+
+    def _product(self, pair: Pair, workspace: Workspace) -> CostProduct:
+        if self.aggregations:
+            volume = self.aggregated(on_host(self.volume(pair, workspace, np.float32)), pair, workspace)
+            return self._held(self.units().quantised(volume, self.dtype), pair)
+        is_rounded = self.form == "byte" and self.units().byte_scale != 1  # even for paths of floats
+        if self.is_dear or is_rounded:
+            return self._held(self.volume(pair, workspace, self.dtype), pair)
+        return partial(self.costs, pair)
 
     def run(self, job: Job, entry: Writer | None) -> CostProduct:
-        product = partial(self.costs, job.pair)
+        product = self._product(job.pair, job.workspace)
         if entry:
             costs = product(job.workspace, self.dtype)
-            height, width, labels = costs.spec.shape
             describe_volume(entry, costs.spec)
-            append = entry.begin("volume", costs.spec.shape, self.dtype, VOLUME_AXES)
-            rows = max(_STORED_BAND_CELLS // (width * labels), job.workspace.threads)
-            for top in range(0, height, rows):
-                append(job.workspace.run(cost_rows, costs, range(top, min(top + rows, height)), self.dtype))
+            append = entry.begin("volume", costs.spec.shape, self.dtype, VOLUME_AXES, _chunk_shape(costs.spec))
+            for _, band in _bands(job.workspace, costs, self.dtype):
+                append(band)
         return product
 
     def restore(self, pair: Pair, stored: Stored) -> CostProduct:
-        height, width = pair.views.left.shape
-        spec = CostSpec(height, width, pair.disparities, self.units())
-        return lambda workspace, dtype: workspace.run(stored_costs, stored.arrays["volume"], spec, dtype)
+        return self._held(stored.arrays["volume"], pair)
 
     def bytes_per_pixel(self, labels: int) -> int:
         return labels * np.dtype(self.dtype).itemsize
 
     def maps(self, product: CostProduct, pair: Pair, workspace: Workspace) -> Maps:
-        # Without penalties, SGM picks each pixel's cheapest label.
-        costs = product(workspace, self.dtype)
-        winners = workspace.run(semi_global_match, costs, ConstantPenalties(0, 0), 4, self.dtype)
-        return unrefined_maps(winners, pair, workspace)
+        return unrefined_maps(cheapest_labels(workspace, product(workspace, self.dtype), self.dtype), pair, workspace)
+
+
+def cost_before(earlier: Mapping[str, Method]) -> CostMethod:
+    cost = earlier.get("cost")
+    if not isinstance(cost, CostMethod):
+        raise StereolineError("a penalty is in the units of a cost; put a cost step before it")
+    return cost
 
 
 @register
 class Census(CostMethod):
-    method, dtype = "census", np.uint8
+    method = "census"
 
     window: Window = "9x5"
     sparse: bool = True
@@ -105,8 +172,9 @@ class Census(CostMethod):
 
 @register
 class Zncc(CostMethod):
-    method, dtype = "zncc", np.float32
+    method = "zncc"
 
+    form: Form = "float32"
     window: Window = "5x5"
 
     def units(self) -> CostUnits:

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict
-
 from stereoline.cache import Stored, Writer
 from stereoline.fingerprints import code_fingerprint
 from stereoline.kernels.types import Maps, Views
 from stereoline.kernels.workspace import Workspace
+from stereoline.parameters import Parameters
 
 MAP_AXES = ("y", "x")
 VOLUME_AXES = ("y", "x", "disparity")
@@ -32,15 +31,14 @@ class Job:
     inputs: Mapping[str, Any]  # the product of each stage in `Method.needs`
 
 
-class Method(BaseModel):
+class Method(Parameters):
     """A way to do a stage. Its fields are the parameters that users set."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     stage: ClassVar[str]
     method: ClassVar[str]
     needs: ClassVar[tuple[str, ...]] = ()
     arrays: ClassVar[tuple[str, ...]] = ()  # those of its cache entry that `restore` reads
+    is_dear: ClassVar[bool] = False  # dearer to compute than to read, and so cached even if no stage is named
     code: ClassVar[str]
 
     def fitted_to(self, earlier: Mapping[str, "Method"]) -> Self:

@@ -1,5 +1,6 @@
 """The `penalty` stage: what a path pays for changing its disparity, in the cost's units."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Self
 
@@ -10,7 +11,7 @@ from stereoline.cache import Stored, Writer
 from stereoline.errors import StereolineError
 from stereoline.kernels.cpu.edges import find_edges
 from stereoline.kernels.types import DIRECTIONS, ConstantPenalties, EdgePenalties
-from stereoline.stages.cost import CostMethod
+from stereoline.stages.cost import cost_before
 from stereoline.stages.method import MAP_AXES, Job, Method, Pair, register
 
 # Far beyond any cost, and small enough that float32 sums keep the cost's digits.
@@ -26,10 +27,8 @@ class HandSetPenalties(Method):
     p2: Penalty | None = None
 
     def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
-        cost = earlier.get("cost")
-        if not isinstance(cost, CostMethod):
-            raise StereolineError("a penalty is in the units of a cost; put a cost step before it")
-        limit = cost.units().byte_limit()
+        cost = cost_before(earlier)
+        limit = cost.units().byte_limit() if cost.usual_form == "byte" else math.inf
         p1, p2 = (
             min(usual * times, limit) for usual, times in zip(cost.usual_penalties(), self.times_usual, strict=True)
         )

@@ -26,6 +26,9 @@ class Standard(Method):
     speckle_step: Labels = 2
     fill: bool = True
     median: Literal[1, 3, 5] = 5
+    rays: Literal[4, 16] = 4
+    bilateral: Annotated[float, Field(ge=0, le=32)] = 0.0
+    bilateral_step: Annotated[float, Field(ge=1e-3, le=1e6)] = 2.0
 
     def run(self, job: Job, entry: Writer | None) -> Maps:
         maps = job.workspace.run(refine, job.inputs["sgm"], *job.pair, Refinement(**dict(self)))

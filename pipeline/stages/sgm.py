@@ -1,51 +1,80 @@
 """The `sgm` stage: Hirschmüller's semi-global matching."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, Self
 
 import numpy as np
 
 from stereoline.cache import Stored, Writer
 from stereoline.errors import StereolineError
+from stereoline.kernels.cpu.costs import stored_costs
 from stereoline.kernels.cpu.sgm import semi_global_match
-from stereoline.kernels.types import Maps, Winners, total_type
+from stereoline.kernels.types import Array, Costs, Maps, Winners, total_type
 from stereoline.kernels.workspace import Workspace
-from stereoline.stages.cost import CostMethod
+from stereoline.stages.aggregation import Aggregating
+from stereoline.stages.cost import FORMS, Form, cost_before
 from stereoline.stages.method import MAP_AXES, VOLUME_AXES, Job, Method, Pair, register
 from stereoline.stages.penalty import HandSetPenalties
-from stereoline.stages.volumes import describe_volume, unrefined_maps
+from stereoline.stages.sgm_net import LearnedPenalties
+from stereoline.stages.volumes import cheapest_labels, describe_volume, unrefined_maps
 
 
 @register
-class Sgm(Method):
+class Sgm(Aggregating):
     stage, method = "sgm", "sgm"
     needs = ("cost", "penalty")
     arrays = Winners._fields
 
     paths: Literal[4, 8] = 4
-    form: Literal["byte", "float32"] = "byte"
+    form: Form | None = None
 
-    def _dtype(self) -> type:
-        return np.uint8 if self.form == "byte" else np.float32
+    @property
+    def dtype(self) -> type:
+        assert self.form
+        return FORMS[self.form]
+
+    def _total_type(self) -> type:
+        return np.float32 if self.aggregations else total_type(self.dtype)
 
     def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
-        cost, penalty = earlier["cost"], earlier["penalty"]
-        if self.form == "byte" and isinstance(cost, CostMethod) and isinstance(penalty, HandSetPenalties):
+        cost, penalty = cost_before(earlier), earlier["penalty"]
+        if isinstance(penalty, LearnedPenalties):
+            if self.paths != 4:
+                raise StereolineError(f"{penalty.method} has penalties for 4 paths, not {self.paths}; set sgm.paths=4")
+            if self.form == "byte":
+                raise StereolineError(f"{penalty.method}'s penalties would overflow SGM's bytes; set sgm.form=float32")
+            return self.model_copy(update={"form": "float32"})
+        form = self.form or cost.usual_form
+        if form == "byte" and isinstance(penalty, HandSetPenalties):
             largest, limit = max(penalty.constants()), cost.units().byte_limit()
             if largest > limit:
                 raise StereolineError(
                     f"a penalty of {largest:g} would overflow SGM's bytes, which hold up to {limit:g} with this cost; "
                     "lower it, or set sgm.form=float32"
                 )
-        return self
+        return self.model_copy(update={"form": form})
+
+    def _winners(self, job: Job, costs: Costs, take_totals: Callable[[Array], None] | None) -> Winners:
+        def match(take: Callable[[Array], None] | None) -> Winners:
+            return job.workspace.run(semi_global_match, costs, job.inputs["penalty"], self.paths, self.dtype, take)
+
+        if not self.aggregations:
+            return match(take_totals)
+        bands: list[Array] = []
+        match(lambda band: bands.append(band.astype(np.float32)))
+        totals = self.aggregated(np.concatenate(bands), job.pair, job.workspace)
+        if take_totals:
+            take_totals(totals)
+        return cheapest_labels(
+            job.workspace, job.workspace.run(stored_costs, totals, costs.spec, np.float32), np.float32
+        )
 
     def run(self, job: Job, entry: Writer | None) -> Winners:
-        dtype = self._dtype()
-        costs, take_totals = job.inputs["cost"](job.workspace, dtype), None
+        costs, take_totals = job.inputs["cost"](job.workspace, self.dtype), None
         if entry:
             describe_volume(entry, costs.spec)
-            take_totals = entry.begin("volume", costs.spec.shape, total_type(dtype), VOLUME_AXES)
-        winners = job.workspace.run(semi_global_match, costs, job.inputs["penalty"], self.paths, dtype, take_totals)
+            take_totals = entry.begin("volume", costs.spec.shape, self._total_type(), VOLUME_AXES)
+        winners = self._winners(job, costs, take_totals)
         if entry:
             entry.put(winners._asdict(), MAP_AXES)
         return winners
@@ -54,7 +83,7 @@ class Sgm(Method):
         return Winners(**stored.arrays)
 
     def bytes_per_pixel(self, labels: int) -> int:
-        return (labels + len(Winners._fields)) * np.dtype(total_type(self._dtype())).itemsize
+        return (labels + len(Winners._fields)) * np.dtype(self._total_type()).itemsize
 
     def maps(self, product: Winners, pair: Pair, workspace: Workspace) -> Maps:
         return unrefined_maps(product, pair, workspace)

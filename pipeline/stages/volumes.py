@@ -2,7 +2,8 @@
 
 from stereoline.cache import Writer
 from stereoline.kernels.cpu.refine import refine
-from stereoline.kernels.types import CostSpec, Maps, Refinement, Winners
+from stereoline.kernels.cpu.sgm import semi_global_match
+from stereoline.kernels.types import ConstantPenalties, Costs, CostSpec, Maps, Refinement, Winners
 from stereoline.kernels.workspace import Workspace
 from stereoline.stages.method import Pair
 
@@ -17,6 +18,11 @@ def describe_volume(entry: Writer, spec: CostSpec) -> None:
         largest_cost=float(spec.units.largest),
         byte_scale=spec.units.byte_scale,
     )
+
+
+def cheapest_labels(workspace: Workspace, costs: Costs, dtype: type) -> Winners:
+    """Which SGM picks if there are no penalties."""
+    return workspace.run(semi_global_match, costs, ConstantPenalties(0, 0), 4, dtype)
 
 
 def unrefined_maps(winners: Winners, pair: Pair, workspace: Workspace) -> Maps:

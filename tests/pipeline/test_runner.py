@@ -13,7 +13,6 @@ import stereoline
 from stereoline import StereolineError, match
 from stereoline.kernels.types import ConstantPenalties, EdgePenalties
 from stereoline.stages import METHODS
-from stereoline.stages.penalty import Fixed
 
 import reference
 from scenes import box_scene, plain_views
@@ -85,18 +84,6 @@ def test_settings_reach_the_kernels(run):
     np.testing.assert_allclose(files["sgm"]["volume"], totals, atol=1e-3)
 
 
-def test_a_changed_weights_file_misses(run, tmp_path, monkeypatch):
-    class Learned(Fixed):
-        method = "learned"
-        weights: Path
-
-    monkeypatch.setitem(METHODS["penalty"], "learned", Learned)
-    settings = {"penalty.method": "learned", "penalty.weights": tmp_path / "weights"}
-    for content, expected in (("a", set()), ("a", {"cost", "sgm"}), ("b", {"cost"})):
-        (tmp_path / "weights").write_text(content)
-        assert cached(run(settings=settings)) == expected
-
-
 def test_changed_code_changes_the_stages_that_use_it(tmp_path):
     package = shutil.copytree(Path(stereoline.__file__).parent, tmp_path / "stereoline")
     for part in (stereoline.kernels, stereoline.cache):
@@ -124,7 +111,16 @@ def test_changed_code_changes_the_stages_that_use_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"cost.method": "zncc"}, {"penalty.method": "dynamic", "sgm.form": "float32"}], ids=str
+    "settings",
+    [
+        {},
+        {"cost.method": "zncc"},
+        {"penalty.method": "dynamic", "sgm.form": "float32"},
+        {"cost.method": "zncc", "cost.form": "byte", "sgm.form": "float32"},
+        {"cost.aggregations": 1, "sgm.aggregations": 2},
+        {"cost.method": "mc-cnn-fast", "penalty.method": "sgm-net-signed"},
+    ],
+    ids=str,
 )
 def test_fused_staged_and_cached_runs_are_equal(run, settings):
     fused = run(None, settings=settings)

@@ -1,13 +1,15 @@
 from collections import Counter
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
-from stereoline import match
-from stereoline.data import datasets
-from stereoline.data.datasets import ALL, VISIBLE, find_scenes
+from stereoline import StereolineError, match
+from stereoline.data import scenes
+from stereoline.data.datasets import find_scenes
 from stereoline.data.maps import FORMATS
+from stereoline.data.scenes import ALL, VISIBLE
 
 
 def write_tree(root, files, width):
@@ -23,25 +25,25 @@ def write_tree(root, files, width):
 @pytest.mark.parametrize(
     ("files", "width", "dataset", "disparity"),
     [
-        ("colored_0/0_10.png colored_1/0_10.png colored_0/0_11.png disp_occ/0_10.png", 9, datasets.KITTI_2012, 12),
-        ("image_2/0_10.png image_3/0_10.png disp_occ_0/0_10.png obj_map/0_10.png", 9, datasets.KITTI_2015, 12),
-        ("Piano-perfect/im0.png Piano-perfect/im1.png Piano-perfect/disp0.pfm", 9, datasets.MIDDLEBURY_2014, 12),
+        ("colored_0/0_10.png colored_1/0_10.png colored_0/0_11.png disp_occ/0_10.png", 9, scenes.KITTI_2012, 12),
+        ("image_2/0_10.png image_3/0_10.png disp_occ_0/0_10.png obj_map/0_10.png", 9, scenes.KITTI_2015, 12),
+        ("Piano-perfect/im0.png Piano-perfect/im1.png Piano-perfect/disp0.pfm", 9, scenes.MIDDLEBURY_2014, 12),
         (
             "two_view_training/a/im0.png two_view_training/a/im1.png two_view_training_gt/a/disp0GT.pfm",
             9,
-            datasets.ETH3D,
+            scenes.ETH3D,
             12,
         ),
-        ("bull/im2.ppm bull/im6.ppm bull/disp2.pgm", 433, datasets.MIDDLEBURY_CLASSIC, 6),
-        ("cones/im2.png cones/im6.png cones/disp2.png", 450, datasets.MIDDLEBURY_CLASSIC, 12),
-        ("conesH/im2.ppm conesH/im6.ppm conesH/disp2.pgm", 900, datasets.MIDDLEBURY_CLASSIC, 24),
-        ("Art/view1.png Art/view5.png Art/disp1.png", 463, datasets.MIDDLEBURY_CLASSIC, 16),
-        ("Art/view1.png Art/view5.png Art/disp1.png", 620, datasets.MIDDLEBURY_CLASSIC, 24),
-        ("Art/view1.png Art/view5.png Art/disp1.png", 1390, datasets.MIDDLEBURY_CLASSIC, 48),
+        ("bull/im2.ppm bull/im6.ppm bull/disp2.pgm", 433, scenes.MIDDLEBURY_CLASSIC, 6),
+        ("cones/im2.png cones/im6.png cones/disp2.png", 450, scenes.MIDDLEBURY_CLASSIC, 12),
+        ("conesH/im2.ppm conesH/im6.ppm conesH/disp2.pgm", 900, scenes.MIDDLEBURY_CLASSIC, 24),
+        ("Art/view1.png Art/view5.png Art/disp1.png", 463, scenes.MIDDLEBURY_CLASSIC, 16),
+        ("Art/view1.png Art/view5.png Art/disp1.png", 620, scenes.MIDDLEBURY_CLASSIC, 24),
+        ("Art/view1.png Art/view5.png Art/disp1.png", 1390, scenes.MIDDLEBURY_CLASSIC, 48),
         (
             "frames_finalpass/A/left/6.png frames_finalpass/A/right/6.png disparity/A/left/6.pfm",
             9,
-            datasets.SCENE_FLOW,
+            scenes.SCENE_FLOW,
             12,
         ),
     ],
@@ -55,12 +57,53 @@ def test_layouts(tmp_path, files, width, dataset, disparity):
 
 
 def test_every_public_set_is_found_and_its_truth_has_the_right_scale(data):
-    scenes = find_scenes(data)
-    assert set(Counter(scene.dataset for scene in scenes)) == {
-        *(datasets.KITTI_2012, datasets.KITTI_2015, datasets.ETH3D, datasets.SCENE_FLOW),
-        *(datasets.MIDDLEBURY_CLASSIC, datasets.MIDDLEBURY_2014),
+    found = find_scenes(data)
+    assert set(Counter(scene.dataset for scene in found)) == {
+        *(scenes.KITTI_2012, scenes.KITTI_2015, scenes.ETH3D, scenes.SCENE_FLOW),
+        *(scenes.MIDDLEBURY_CLASSIC, scenes.MIDDLEBURY_2014),
     }
-    for scene in scenes:
+    for scene in found:
         truth = scene.truth()
         errors = abs(match(scene.left, scene.right).disparity - truth.get(VISIBLE, truth.get(ALL)))
         assert np.nanmedian(errors) < 1, scene.path
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        "left/7.png right/7.png disparity/7.pfm left/8.png right/8.png left/._7.png disparity/notes.jpg",
+        "a/Left/7.JPG a/RIGHT/7.tif a/Disparities/7.pfm",
+        "7_left.png 7_right.png 7_disp.pfm",
+        "left07.png right07.png disparity07.pfm",
+        "bright/left.png bright/right.png bright/disparity.pfm bright/disparity_right.pfm",
+        "left/left_7.png right/right_7.png disp/disp_7.png",
+        "left/7.png right/7.png disp_left/7.png",
+        "7_left.png 7_right.png 7_left_disparity.pfm 7_right_disparity.pfm",
+    ],
+)
+def test_plain_folders_pair_by_name(tmp_path, files):
+    write_tree(tmp_path, files, 9)
+    (scene,) = find_scenes(tmp_path)
+    assert (scene.dataset, *scene.pair()) == (scenes.PLAIN, *(tmp_path / name for name in files.split()[:2]))
+    np.testing.assert_array_equal(scene.truth()[ALL], 12)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ("left/7.png right/8.png disparity/7.pfm", "7.pfm' has no right image"),
+        ("left/7.png left/7.jpg right/7.png disparity/7.pfm", "both .*7.jpg.*7.png"),
+        ("left/7.png right/7.png", "no pairs with truth"),
+    ],
+)
+def test_a_plain_folder_that_does_not_pair(tmp_path, files, message):
+    write_tree(tmp_path, files, 9)
+    with pytest.raises(StereolineError, match=message):
+        find_scenes(tmp_path)
+
+
+def test_synthetic_scenes_by_count_and_first_seed():
+    assert [scene.path.name for scene in find_scenes(Path("synthetic:2:40"))] == ["synthetic-40", "synthetic-41"]
+    for name in ("synthetic", "synthetic:0", "synthetic:-3", "synthetic:2000000"):
+        with pytest.raises(StereolineError, match="give synthetic:COUNT"):
+            find_scenes(Path(name))

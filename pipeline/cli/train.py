@@ -1,0 +1,122 @@
+"""`stereoline train`: learn costs or penalties from pairs with truth."""
+
+import contextlib
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stereoline.cli import options
+from stereoline.matcher import DEFAULT_CACHE_LIMIT
+from stereoline.stages import METHODS
+from stereoline.training.session import SEARCHED, TRAINABLE, train
+
+app = options.new_app()
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[str, float], None]]:
+    """A bar on a terminal, and else a plain line now and then."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, printed = Console(stderr=True), time.monotonic()
+
+    def print_line(doing: str, share: float) -> None:
+        nonlocal printed
+        if time.monotonic() - printed > _SECONDS_BETWEEN_LINES:
+            printed = time.monotonic()
+            typer.echo(f"{share:4.0%} {doing}", err=True)
+
+    if not console.is_terminal:
+        yield print_line
+        return
+    with Progress(console=console, transient=True) as bar:
+        task = bar.add_task("starting", total=1)
+        yield lambda doing, share: bar.update(task, description=doing, completed=share)
+
+
+@app.command()
+def train_method(
+    method: Annotated[str, typer.Argument(metavar="METHOD", help=f"{', '.join(TRAINABLE)}.")],
+    data: Annotated[
+        list[Path], typer.Argument(metavar="DATA...", help="Folders of pairs with truth, or synthetic:COUNT.")
+    ],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="PATH", help="A folder, or a .safetensors file (a search: .toml).")
+    ] = "out/",
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="FILE|shipped", help="Fine-tune these weights.")
+    ] = None,
+    minutes: Annotated[float | None, typer.Option(metavar="N", help="Train for so long.")] = None,
+    steps: Annotated[int | None, typer.Option(metavar="N", help="Train for so many steps; repeats exactly.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Of the split, the first weights and the batches.")] = 0,
+    scenes: Annotated[int | None, typer.Option(metavar="N", help="Use at most so many pairs.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")] = False,
+    preset: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Whose cost penalties are for.", show_default="sgm-net; a search: census"),
+    ] = None,
+    disparity_range: Annotated[
+        str | None, typer.Option(metavar="MIN:MAX", help="Both ends included.", show_default="around the truth")
+    ] = None,
+    config: options.Config = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="cost.KEY, train.KEY or network.KEY. Repeatable."),
+    ] = None,
+    cache_dir: options.CacheDir = options.DEFAULT_CACHE_DIR,
+    cache_limit: options.CacheLimit = DEFAULT_CACHE_LIMIT,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+) -> None:
+    """Train a network, or search for the best hand-set penalties. The same command resumes one that was stopped."""
+    changes = options.parse_settings(settings)
+    with _progress() as show:
+        trained = train(
+            method,
+            data,
+            output,
+            start=start,
+            steps=steps,
+            minutes=minutes,
+            seed=seed,
+            scenes=scenes,
+            preset=preset,
+            config=config,
+            settings=changes,
+            disparity_range=options.parse_range(disparity_range),
+            cache_dir=cache_dir,
+            cache_limit=cache_limit,
+            device=device,
+            threads=threads,
+            overwrite=overwrite,
+            show=show,
+        )
+    history, path = trained.history, typer.format_filename(trained.path)
+    assert history.best
+    typer.echo(
+        f"{history.step} steps in {history.seconds:.0f} s, "
+        f"{history.waiting / history.seconds:.1%} of it waiting for data"
+    )
+    typer.echo(
+        f"validation error {history.points[0].error:.2f} % at the start, "
+        f"{history.best.error:.2f} % at step {history.best.step}, which is kept"
+    )
+    typer.echo(f"wrote {path}, {typer.format_filename(trained.plot)}")
+    if method in SEARCHED:
+        words = ["--config", path]
+    elif method in METHODS["cost"]:
+        words = ["--preset", "mc-cnn", "--set", f"cost.method={method}", "--set", f"cost.weights={path}"]
+    else:
+        words = ["--preset", preset] if preset else [] if config else ["--preset", "sgm-net"]
+        words += ["--config", typer.format_filename(config)] if config else []
+        given = [setting for setting in settings or () if not setting.strip().startswith(("train.", "network."))]
+        for setting in (*given, f"penalty.method={method}", f"penalty.weights={path}"):
+            words += ["--set", setting]
+    typer.echo(f"use it with: stereoline LEFT RIGHT {shlex.join(words)}")

@@ -1,0 +1,30 @@
+"""Grey images on a common scale, whatever their bit depth and offset. Pixels without data do not count."""
+
+import numpy as np
+
+from stereoline.kernels.types import Array, Bytes, Floats
+
+
+def _known(image: Array, void: Bytes) -> Array:
+    return image[void == 0] if void.any() and not void.all() else image
+
+
+def moments(image: Array, void: Bytes) -> tuple[float, float]:
+    """The mean, and the deviation; or 1, if there is none."""
+    known = _known(image, void)
+    return float(known.mean(dtype=np.float64)), float(known.std(dtype=np.float64)) or 1.0
+
+
+def _scaled(image: Array, offset: float, spread: float) -> Floats:
+    scaled: Floats = ((image - np.float64(offset)) / spread).astype(np.float32)
+    return scaled
+
+
+def standardised(image: Array, void: Bytes) -> Floats:
+    """To mean 0 and deviation 1."""
+    return _scaled(image, *moments(image, void))
+
+
+def in_unit_range(image: Array, void: Bytes) -> Floats:
+    known = _known(image, void)
+    return _scaled(image, float(known.min()), float(known.max()) - float(known.min()) or 1.0)

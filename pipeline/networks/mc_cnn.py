@@ -1,0 +1,100 @@
+"""Žbontar and LeCun's MC-CNN: one tower of convolutions for both views, and a comparison of their features."""
+
+import itertools
+from abc import abstractmethod
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from stereoline.networks.architectures import AccurateTower, FastTower
+
+
+class McCnn(nn.Module):
+    """Costs run from 0 to 1."""
+
+    neutral: Tensor  # the cost where a view has no pixel: training sets it to that of a near miss
+
+    def __init__(self, architecture: FastTower) -> None:
+        super().__init__()
+        widths = [1, *[architecture.channels] * architecture.layers]
+        self.tower = nn.ModuleList(nn.Conv2d(given, made, 3) for given, made in itertools.pairwise(widths))
+        self.reach = architecture.layers
+        self.register_buffer("neutral", torch.zeros(1))
+
+    def _through_tower(self, images: Tensor) -> Tensor:
+        values = images[..., None].permute(0, 3, 1, 2)  # channels last
+        for index, layer in enumerate(self.tower):
+            values = layer(values.relu_() if index else values)
+        return values.permute(0, 2, 3, 1)
+
+    @abstractmethod
+    def features(self, images: Tensor, is_right: bool) -> Tensor:
+        """B x H x W x C, of images with a margin of `reach` pixels."""
+
+    @abstractmethod
+    def score(self, left: Tensor, right: Tensor) -> Tensor:
+        """Of features, pair by pair: high for a match."""
+
+    @abstractmethod
+    def cost(self, score: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def band_of_costs(self, left: Tensor, right: Tensor, scaling: tuple[float, float]) -> Tensor:
+        """H x W x D, times a factor and plus an addend. Label d compares left[:, x] with right[:, W - 1 - x + d]."""
+
+
+def diagonals(products: Tensor) -> Tensor:
+    """Of H x W x (W + D - 1) values, those at [y, x, W - 1 - x + d], as a view."""
+    (height, width, span), (row, pixel, cell) = products.shape, products.stride()
+    offset = int(products.storage_offset()) + (width - 1) * cell
+    return products.as_strided((height, width, span - width + 1), (row, pixel - cell, cell), offset)
+
+
+class FastNetwork(McCnn):
+    """The score is the cosine s, and the cost (1 - s) / 2."""
+
+    def features(self, images: Tensor, is_right: bool) -> Tensor:
+        values = self._through_tower(images).float()
+        inverse_norms = 1 / torch.linalg.vector_norm(values, dim=3, keepdim=True).clamp(1e-12)
+        return values * inverse_norms if values.requires_grad else values.mul_(inverse_norms)
+
+    def score(self, left: Tensor, right: Tensor) -> Tensor:
+        return (left * right).sum(-1)
+
+    def cost(self, score: Tensor) -> Tensor:
+        return (1 - score) / 2
+
+    def band_of_costs(self, left: Tensor, right: Tensor, scaling: tuple[float, float]) -> Tensor:
+        factor, addend = scaling
+        return diagonals(torch.baddbmm(left.new_tensor(factor / 2 + addend), left, right.mT, alpha=-factor / 2))
+
+
+class AccurateNetwork(McCnn):
+    """The score is the logit of a match, and the cost the probability of none."""
+
+    def __init__(self, architecture: AccurateTower) -> None:
+        super().__init__(architecture)
+        widths = [2 * architecture.channels, *[architecture.dense_width] * architecture.dense_layers, 1]
+        self.head = nn.ModuleList(nn.Linear(given, made) for given, made in itertools.pairwise(widths))
+
+    def features(self, images: Tensor, is_right: bool) -> Tensor:
+        """The first dense layer is linear in its two halves, so each pixel's share of it is made once."""
+        first = self.head[0]
+        assert isinstance(first, nn.Linear)
+        half = first.weight.chunk(2, dim=1)[is_right]
+        return functional.linear(self._through_tower(images).relu_(), half, None if is_right else first.bias)
+
+    def score(self, left: Tensor, right: Tensor) -> Tensor:
+        values = left + right
+        for layer in self.head[1:]:
+            values = layer(values.relu_())
+        return values[..., 0].float()
+
+    def cost(self, score: Tensor) -> Tensor:
+        return torch.sigmoid(-score)
+
+    def band_of_costs(self, left: Tensor, right: Tensor, scaling: tuple[float, float]) -> Tensor:
+        width, labels = left.shape[1], right.shape[1] - left.shape[1] + 1
+        scores = [self.score(left[:, x, None], right[:, width - 1 - x :][:, :labels]) for x in range(width)]
+        return self.cost(torch.stack(scores, 1)) * scaling[0] + scaling[1]

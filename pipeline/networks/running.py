@@ -1,0 +1,83 @@
+"""Where networks run, and on which threads."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+
+from stereoline.kernels.cpu.threads import run_together
+from stereoline.kernels.workspace import Workspace
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+# On a CPU, a tile's activations should stay in its cache. On a card, they should fill it.
+_TILE_SIDE = {"cpu": 1, "cuda": 8}
+
+
+def device_of(workspace: Workspace) -> torch.device:
+    """The workspace's card, unless torch was built without CUDA."""
+    return torch.device(workspace.torch_device if torch.cuda.is_available() else "cpu")
+
+
+def spans(length: int, most: int, device: torch.device) -> list[slice]:
+    """Parts of an axis, of nearly one size: `most` at most on a CPU. They do not depend on the number of threads."""
+    count = -(-length // (most * _TILE_SIDE[device.type]))
+    size = -(-length // count)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def map_pieces(
+    work: Callable[[Piece], Result], pieces: Sequence[Piece], threads: int, device: torch.device, threads_each: int = 1
+) -> list[Result]:
+    """Share the pieces out among our own threads. Torch's are slower on small work, and do not survive a fork."""
+    if device.type != "cpu":
+        return [work(piece) for piece in pieces]
+    pending, results, torch_threads = list(enumerate(pieces))[::-1], {}, torch.get_num_threads()
+
+    def serve() -> None:
+        torch.get_num_threads()  # a thread's first call would otherwise undo the next line
+        torch.set_num_threads(threads_each)
+        try:
+            for index, piece in iter(functools.partial(_next_of, pending), None):
+                results[index] = work(piece)
+        finally:
+            pending.clear()
+
+    try:
+        run_together([serve] * max(min(threads, len(pieces)), 1))
+    finally:
+        torch.set_num_threads(torch_threads)
+    return [results[index] for index in range(len(pieces))]
+
+
+def _next_of(pending: list[Piece]) -> Piece | None:
+    try:
+        return pending.pop()
+    except IndexError:
+        return None
+
+
+@contextlib.contextmanager
+def inferring(device: torch.device) -> Iterator[None]:
+    """In float32 and without gradients, whatever the caller has set."""
+    with torch.inference_mode(), torch.autocast(device.type, enabled=False):
+        yield
+
+
+def new_tensor(shape: tuple[int, ...], dtype: type, device: torch.device) -> torch.Tensor:
+    """Uninitialised. NumPy asks for huge pages, which saves most of the faults of a fresh volume."""
+    if device.type == "cpu":
+        return torch.from_numpy(np.empty(shape, dtype))
+    return torch.empty(shape, dtype=getattr(torch, np.dtype(dtype).name), device=device)
+
+
+def for_kernels(tensor: torch.Tensor) -> Any:
+    """A finished tensor, as the kernels' stream may read it."""
+    if not tensor.is_cuda:
+        return tensor.numpy()
+    torch.cuda.current_stream(tensor.device).synchronize()
+    return tensor.contiguous()

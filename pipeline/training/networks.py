@@ -1,0 +1,74 @@
+"""Training any of the networks, from fresh or given weights to the file's content."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from stereoline.configuration import Step
+from stereoline.errors import StereolineError
+from stereoline.networks.architectures import ARCHITECTURES, MC_CNN_ACCURATE, MC_CNN_FAST, SGM_NET, SGM_NET_SIGNED
+from stereoline.networks.building import load_into, new_network
+from stereoline.networks.running import device_of
+from stereoline.networks.weights import Weights, read_weights, shipped_weights
+from stereoline.stages.cost import CostMethod
+from stereoline.training.checkpoints import Checkpoint
+from stereoline.training.job import History, TrainingJob
+from stereoline.training.loop import Lesson, descend
+from stereoline.training.mc_cnn import AccurateLesson, FastLesson
+from stereoline.training.sgm_net import PathLesson
+
+LESSONS: dict[str, type[Lesson]] = {
+    MC_CNN_FAST: FastLesson,
+    MC_CNN_ACCURATE: AccurateLesson,
+    SGM_NET: PathLesson,
+    SGM_NET_SIGNED: PathLesson,
+}
+
+
+def _starting_weights(method: str, start: str | os.PathLike[str], cost: Mapping[str, Any] | None) -> Weights:
+    if start != "shipped":
+        weights = read_weights(Path(os.path.expanduser(start)))
+        if weights.method != method:
+            raise StereolineError(f"the weights {weights!r} are for {weights.method}, not {method}; start from others")
+        return weights
+    if not (shipped := shipped_weights(method)):
+        raise StereolineError(f"no weights ship for {method}; train it without --from")
+    return max(shipped, key=lambda weights: (weights.cost or {}).get("method") == (cost or {}).get("method"))
+
+
+def train_network(
+    job: TrainingJob,
+    steps: list[Step],
+    settings: Any,
+    shape: Mapping[str, Any],
+    start: str | os.PathLike[str] | None,
+) -> tuple[bytes, History]:
+    """`steps` end with the cost that penalties are for; they are empty for a cost's own training."""
+    cost = steps[-1].method.identity() if steps and isinstance(steps[-1].method, CostMethod) else None
+    initial = None if start is None else _starting_weights(job.method, start, cost)
+    inherited = initial.architecture.model_dump() if initial else {}
+    architecture = ARCHITECTURES[job.method].checked("network", {**inherited, **shape})
+    if initial and architecture != initial.architecture:
+        raise StereolineError(
+            f"the weights {initial!r} have {initial.architecture}; drop the network settings, or --from"
+        )
+    recipe = {**settings.model_dump(), **architecture.model_dump(), "cost": cost, "start": initial and initial.digest}
+    checkpoint = Checkpoint(job, recipe)
+    history, saved = checkpoint.read()
+    network = new_network(job.method, architecture, job.seed)
+    if initial:
+        load_into(network, initial)
+    lesson = LESSONS[job.method](job, network.to(device_of(job.new_workspace())), settings, *([steps] if steps else []))
+    tensors = descend(lesson, checkpoint, history, saved, initial is not None)
+    assert history.best
+    record = {
+        "settings": settings.model_dump(),
+        "start": recipe["start"],
+        "seed": job.seed,
+        "steps": history.step,
+        "pairs": len(job.training),
+        "datasets": sorted({scene.dataset for scene in job.training}),
+        "validation_error": history.best.error,
+    }
+    return Weights("", job.method, architecture, cost, tensors, record).encode(), history

@@ -1,0 +1,35 @@
+"""Small networks and datasets for tests."""
+
+import cv2
+import numpy as np
+
+from stereoline.data.maps import FORMATS
+from stereoline.networks.architectures import ARCHITECTURES
+from stereoline.networks.building import new_network, tensors_of
+from stereoline.networks.weights import Weights
+from stereoline.synthetic import synthetic_pair
+
+TINY_TOWERS = {
+    "mc-cnn-fast": {"layers": 2, "channels": 8},
+    "mc-cnn-accurate": {"layers": 2, "channels": 8, "dense_layers": 2, "dense_width": 16},
+}
+
+
+def random_weights(method, cost=None, seed=0, **shape):
+    """Biases too are random."""
+    architecture, rng = ARCHITECTURES[method](**TINY_TOWERS.get(method, {}) | shape), np.random.default_rng(seed)
+    tensors = tensors_of(new_network(method, architecture, seed))
+    tensors |= {name: rng.random(tensor.shape, np.float32) / 4 for name, tensor in tensors.items() if tensor.ndim == 1}
+    return Weights("random", method, architecture, cost, tensors, {})
+
+
+def write_dataset(folder, count, labelled=1.0, first=0):
+    for seed in range(first, first + count):
+        pair = synthetic_pair(seed, shape=(64, 128), largest_disparity=15)
+        known = np.random.default_rng(seed).random(pair.left.shape) < labelled
+        for role in ("left", "right", "disparity"):
+            (folder / role).mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(str(folder / f"left/{seed}.png"), pair.left)
+        cv2.imwrite(str(folder / f"right/{seed}.png"), pair.right)
+        (folder / f"disparity/{seed}.png").write_bytes(FORMATS["png"].encode(np.where(known, pair.disparity, np.nan)))
+    return folder

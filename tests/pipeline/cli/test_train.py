@@ -1,0 +1,63 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from stereoline.networks.weights import SHIPPED
+
+from learning import write_dataset
+
+
+@pytest.fixture(autouse=True)
+def dataset(command):
+    write_dataset(Path("data"), 3)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sgm-net --set cost.method=zncc --set train.batch=1",
+        "sgm-net-signed --from shipped",
+        "mc-cnn-fast --set network.layers=1 -o mine.safetensors",
+        "dynamic --preset mc-cnn --set cost.weights=cost.safetensors",
+    ],
+)
+def test_the_advice_that_ends_a_training_works(command, line):
+    shutil.copy(SHIPPED / "mc-cnn-fast.safetensors", "cost.safetensors")
+    status, output, _ = command(f"train {line} data --steps 2")
+    assert status == 0 and "validation error" in output
+    status, output, _ = command(output.split("stereoline LEFT RIGHT")[1] + "left.png right.png")
+    assert status == 0 and f" {line.split()[0]} " in output
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("sgmnet data", "did you mean 'sgm-net'"),
+        ("sgm-net nowhere", "not a folder"),
+        ("sgm-net data --scenes 1", "at least 2 pairs"),
+        ("sgm-net data --steps 0", "steps cannot be 0"),
+        ("sgm-net data --minutes nan", "minutes cannot be nan"),
+        ("sgm-net data --seed -1", "seed cannot be -1"),
+        ("sgm-net data -o weights.pt", "ends in .safetensors"),
+        ("sgm-net data -o left.png/", "not a folder"),
+        ("sgm-net data --set train.rat=1", "did you mean 'train.rate'"),
+        ("sgm-net data --set train.decision=0 --set train.path=0 --set train.neighbour=0", "no loss"),
+        ("sgm-net data --cache-limit 200kB", "raise --cache-limit"),
+        ("sgm-net data --disparity-range 90:99", "no true disparity"),
+        ("sgm-net data --from left.png", "not from 'stereoline train'"),
+        ("mc-cnn-fast data --set cost.window=3x3", "only train. and network."),
+        ("mc-cnn-fast data --from shipped --set network.layers=5", "layers=4"),
+        ("mc-cnn-accurate data --from shipped", "no weights ship"),
+        ("fixed data --from shipped", "no network"),
+    ],
+)
+def test_bad_input(refused, line, message):
+    refused(f"train {line}", message)
+
+
+def test_weights_are_not_replaced_unasked(command, refused):
+    line = "train fixed data --steps 1"
+    assert command(line)[0] == 0
+    refused(line, "add --overwrite")
+    assert command(f"{line} --overwrite")[0] == 0
