@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 DATA ?= $(STEREOLINE_DATA)
 
 .PHONY: demo test test-generic test-card lint package benchmark weights
@@ -8,11 +9,11 @@ demo: .venv/installed
 	$(BIN)/python run_pipeline.py --stages cost,sgm
 
 test: .venv/installed
-	$(BIN)/python -m pytest
+	$(PYTEST)
 
 # The kernels once more, for a CPU without AVX-512, whose vectors are half as wide.
 test-generic: .venv/installed
-	NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES= $(BIN)/python -m pytest tests/kernels -k "cpu and not test_simd and not test_machine_code"
+	NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES= $(PYTEST) tests/kernels -k "cpu and not test_simd and not test_machine_code"
 
 test-card: .venv/installed
 	$(BIN)/python benchmarks/card.py
