@@ -31,7 +31,7 @@ package: build/package
 
 benchmark: .venv/installed
 	$(if $(DATA),,$(error set DATA to the folder of datasets))
-	for name in speed accuracy command; do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
+	for name in speed accuracy command crf; do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 
 # The weights that ship, from synthetic scenes and the Middlebury sets that are free to use.
 FREE_DATA = $(foreach set,middlebury2001 middeval2 middlebury2005 middlebury2006,"$(DATA)/$(set)")
@@ -42,6 +42,11 @@ weights: .venv/installed
 	$(BIN)/stereoline train sgm-net-signed synthetic:150:1000 $(FREE_DATA) --steps 2000 -o out/weights/ --overwrite \
 		--set train.invariance=1 --set train.softness=0.2
 	cp out/weights/sgm-net-signed.safetensors pipeline/weights/
+	$(BIN)/stereoline train unary-cnn synthetic:200 $(FREE_DATA) --steps 2500 -o out/weights/ --overwrite \
+		--set network.layers=7 --set network.channels=48
+	$(BIN)/stereoline train pairwise-cnn synthetic:150:1000 $(FREE_DATA) --steps 600 -o out/weights/ --overwrite \
+		--set cost.weights=out/weights/unary-cnn.safetensors --set train.threshold=1.5
+	for name in unary-cnn pairwise-cnn; do cp out/weights/pairwise-cnn.$$name.safetensors pipeline/weights/$$name.safetensors; done
 
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv

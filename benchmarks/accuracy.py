@@ -41,8 +41,10 @@ METHODS = {
     "`sgm.paths=8`": partial(ours, {"sgm.paths": 8}),
     "`penalty.method=dynamic`": partial(ours, {"penalty.method": "dynamic"}),
     "`cost.method=zncc`": partial(ours, {"cost.method": "zncc"}),
+    "`crf` for `sgm`": partial(ours, {"steps": ["rectify", "cost", "penalty", "crf", "refine"]}),
     "`mc-cnn`": partial(ours, {}, preset="mc-cnn"),
     "`sgm-net`": partial(ours, {}, preset="sgm-net"),
+    "`cnn-crf`": partial(ours, {}, preset="cnn-crf"),
 }
 
 

@@ -12,10 +12,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
+import numpy as np
 import torch
 from skimage.data import stereo_motorcycle
 
 import stereoline
+from stereoline.networks.architectures import ARCHITECTURES
+from stereoline.networks.building import new_network, tensors_of
+from stereoline.networks.weights import Weights
+from stereoline.stages.cnn_crf import UnaryCost
 
 from peers import print_heading, print_row
 
@@ -24,6 +29,23 @@ CHECK_SECONDS = 400
 TARGET_MS = 0.5
 # What libSGM's published time includes: the sub-pixel fit and the left-right check.
 AS_LIBSGM = {"refine.speckle_size": 0, "refine.fill": False, "refine.median": 1}
+WITH_CRF = {"steps": ["rectify", "cost", "penalty", "crf", "refine"]}
+CNN_CRF = WITH_CRF | {"cost.method": "unary-cnn", "penalty.method": "pairwise-cnn"}
+
+
+def full_model():
+    """The paper's 3 layers of 100 channels. Its weights are random, which does not change the time."""
+
+    def untrained(method, cost=None, **tensors):
+        shape = ARCHITECTURES[method]()
+        return Weights("", method, shape, cost, tensors_of(new_network(method, shape)) | tensors, {})
+
+    unary = untrained("unary-cnn")
+    pairwise = untrained("pairwise-cnn", UnaryCost(weights=unary).identity(), penalties=np.float32([0.2, 3]))
+    return WITH_CRF | {"cost.weights": unary, "penalty.weights": pairwise}
+
+
+FULL_MODEL = full_model()
 WORK = [
     ((1024, 440, 128), "fit and check only", AS_LIBSGM),
     ((1024, 440, 128), "`census`", {}),
@@ -35,6 +57,9 @@ WORK = [
     ((1242, 375, 100), "`census`", {}),
     ((640, 480, 64), "`census`", {}),
     ((1920, 1080, 256), "`census`", {}),
+    ((640, 480, 128), "census and `crf`", WITH_CRF),
+    ((640, 480, 128), "`cnn-crf`", CNN_CRF),
+    ((640, 480, 128), "the 3-layer CNN-CRF", FULL_MODEL),
 ]
 CHECKS = {
     "equal to the reference": (None, "tests/kernels", 25),
@@ -105,7 +130,9 @@ def main():
         pair = [cv2.resize(view, (width, height)) for view in frame]
         matcher = stereoline.Matcher(disparity_range=(0, count - 1), settings=settings, device="cuda")
         on_card = median_milliseconds(matcher, [torch.from_numpy(view).cuda() for view in pair])
-        target = f" (target {TARGET_MS})" if settings is AS_LIBSGM else ""
+        target = (
+            f" (target {TARGET_MS})" if settings is AS_LIBSGM else " (target 16.7)" if settings is FULL_MODEL else ""
+        )
         print_row(
             f"{width} x {height} x {count}, {name}",
             f"{on_card:.3f} ms{target}",

@@ -55,8 +55,10 @@ def main():
         compare(name, frame, 128, stereoline.Matcher("census", disparity_range=(0, 127), settings=settings), "3WAY")
     print()
     print_heading("Work", "Preset", "ms", "OpenCV", "ms", "Times as long")
-    for pair, count in works[:3]:
-        for preset in ("mc-cnn", "sgm-net"):
+    for pair, count in works[:2]:
+        matcher = stereoline.Matcher("census", disparity_range=(0, count - 1), stages="crf,refine")
+        compare("`census`, with `crf`", pair, count, matcher, "HH", is_slower=True)
+        for preset in ("mc-cnn", "sgm-net", "cnn-crf"):
             matcher = stereoline.Matcher(preset, disparity_range=(0, count - 1))
             compare(f"`{preset}`", pair, count, matcher, "HH4", is_slower=True)
 

@@ -141,6 +141,14 @@ class EdgePenalties(NamedTuple):
     table: Array
 
 
+class EdgeWeights(NamedTuple):
+    """A CRF's edge costs its weight times P1 for a step of one label, and times P2 for a jump; 0 <= P1 <= P2."""
+
+    weights: Array  # 2 x H x W float32: to the pixel on the right, and to the one below
+    p1: float
+    p2: float
+
+
 Penalties: TypeAlias = ConstantPenalties | PenaltyMaps | EdgePenalties
 
 
@@ -160,6 +168,16 @@ class Winners(NamedTuple):
     below: Array  # at `label` - 1, or `best` where there is no such label
     above: Array  # at `label` + 1, likewise
     rival: Array  # the least cost more than one label away, or `best` where there is none
+
+
+class Labelling(NamedTuple):
+    """What Dual MM finds. The energy of the winners, and the lower bound, are given for each iteration."""
+
+    winners: Winners
+    by_columns: Array  # the labels of the last column pass: the winners, unless a row pass came after it
+    energies: Array
+    bounds: Array
+    volume: Any  # H x W x D float32, if it was asked for
 
 
 class Refinement(NamedTuple):

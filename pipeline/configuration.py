@@ -1,10 +1,11 @@
 """From a preset, a configuration file and single settings to a checked list of steps."""
 
 import functools
+import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,18 @@ from typing import Any
 from stereoline.data.images import read_bytes
 from stereoline.errors import StereolineError, unknown
 from stereoline.stages import METHODS, Method
+from stereoline.stages.learned import as_weights
+from stereoline.stages.method import REGULARISER
+from stereoline.stages.regulariser import Regulariser
 
 FORMAT_VERSION = 1
 DEFAULT_PRESET = "census"
 
 _PRESETS = Path(__file__).parent / "presets"
+_FIRST_METHODS = {"cost": "census", "penalty": "fixed"}  # where a step names none
+_REGULARISERS = {
+    stage: kind for stage, kinds in METHODS.items() for kind in kinds.values() if issubclass(kind, Regulariser)
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +33,7 @@ class Step:
 
     name: str
     method: Method
-    inputs: dict[str, "Step"]  # for each stage that it needs, the latest step of that stage
+    inputs: dict[str, "Step"]  # for each role that it needs, the latest step in that role
 
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -55,6 +63,18 @@ def _read(path: Path) -> dict[str, Any]:
     }
 
 
+def encode_configuration(parameters: Mapping[str, Mapping[str, Any]], folder: Path) -> bytes:
+    """A file for that folder. It names the weights beside it by their names, and others by their whole paths."""
+    lines = [f"format = {FORMAT_VERSION}", f"steps = {json.dumps(list(parameters))}"]
+    for step, values in parameters.items():
+        if "weights" in values:
+            path = Path(os.path.expanduser(str(values["weights"]))).absolute()
+            values = {**values, "weights": path.name if path.parent == folder.absolute() else str(path)}
+        settings = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
+        lines += ["", f"[{step}]", *settings] if values else []
+    return "\n".join([*lines, ""]).encode()
+
+
 @functools.cache
 def _preset(name: str) -> dict[str, Any]:
     presets = {path.stem: path for path in sorted(_PRESETS.glob("*.toml"))}
@@ -73,11 +93,29 @@ def _overlaid(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, An
     return {key: value for key, value in settings.items() if key.rpartition(".")[0] not in replaced} | changes
 
 
+def _with_methods(changes: dict[str, Any]) -> dict[str, Any]:
+    """Weights that are given without a method bring their own."""
+    methods = {}
+    for key, value in changes.items():
+        step, _, parameter = key.rpartition(".")
+        if parameter == "weights" and _stage(step) in METHODS and f"{step}.method" not in changes:
+            try:
+                method = as_weights(value).method
+            except StereolineError as error:
+                raise StereolineError(f"{key}: {error}") from None
+            if method not in METHODS[_stage(step)]:
+                raise StereolineError(
+                    f"{str(value)!r} holds weights for {method}, which is no {step} method; give others"
+                )
+            methods[f"{step}.method"] = method
+    return changes | methods
+
+
 def _method(step: str, parameters: dict[str, Any]) -> Method:
-    stage = step.rpartition(".")[2]
+    stage = _stage(step)
     if stage not in METHODS:
         raise unknown("stage", stage, METHODS)
-    name = str(parameters.pop("method", next(iter(METHODS[stage]))))
+    name = str(parameters.pop("method", _FIRST_METHODS.get(stage, next(iter(METHODS[stage])))))
     if name not in METHODS[stage]:
         raise unknown(f"{stage} method", name, METHODS[stage])
     kind = METHODS[stage][name]
@@ -102,14 +140,37 @@ def _step_names(names: object) -> list[str]:
     return names
 
 
+def _stage(step: str) -> str:
+    return step.rpartition(".")[2]
+
+
+def _with_regulariser(preset: dict[str, Any], steps: list[str], named: Collection[str]) -> dict[str, Any]:
+    """A named regulariser that the steps lack replaces theirs. If it is not the preset's, it brings its own penalty."""
+    wanted = [stage for stage in _REGULARISERS if stage in named]
+    if len(wanted) == 1 and wanted[0] not in map(_stage, steps):
+        steps = [
+            step.removesuffix(_stage(step)) + wanted[0] if _stage(step) in _REGULARISERS else step for step in steps
+        ]
+    used = [_stage(step) for step in steps if _stage(step) in _REGULARISERS]
+    if used and not set(used) & set(map(_stage, preset["steps"])):
+        preset = _overlaid(preset, {"penalty.method": _REGULARISERS[used[-1]].usual_penalty})
+    return preset | {"steps": steps}
+
+
 def step_parameters(
-    preset: str | None, config: Path | None, settings: Mapping[str, Any], default_preset: str = DEFAULT_PRESET
+    preset: str | None,
+    config: Path | None,
+    settings: Mapping[str, Any],
+    default_preset: str = DEFAULT_PRESET,
+    named: Collection[str] = (),
 ) -> dict[str, dict[str, Any]]:
-    """By step, in order, as given. `settings` overrule the file, which overrules the preset."""
+    """By step, in order, as given. `settings` overrule the file, which overrules the preset. `named` are stages."""
     from_file = _read(config) if config else {}
     named_in_file = from_file.pop("preset", default_preset)
-    changes = _overlaid(from_file, dict(flattened(settings)))
-    merged = _overlaid(_preset(str(preset or named_in_file)), changes)
+    changes = _overlaid(_with_methods(from_file), _with_methods(dict(flattened(settings))))
+    base = _preset(str(preset or named_in_file))
+    steps = _step_names(changes.pop("steps", base["steps"]))
+    merged = _overlaid(_with_regulariser(base, steps, named), changes)
     parameters: dict[str, dict[str, Any]] = {name: {} for name in _step_names(merged.pop("steps"))}
     for key, value in merged.items():
         step, _, parameter = key.rpartition(".")
@@ -117,7 +178,13 @@ def step_parameters(
             parameters[step][parameter] = value
         elif not step:
             raise StereolineError(f"unknown key {key!r}: give STAGE.KEY, as in penalty.p2 or cost.method")
-        elif key in changes:  # else the preset's, for a step that was left out
+        elif key in changes and not (
+            step in steps and key in from_file
+        ):  # else of a step that was left out or replaced
+            if step in _REGULARISERS:
+                raise StereolineError(
+                    f"{key} is for a step that does not run; name {step} in --stages, or drop the key"
+                )
             raise unknown("stage", step, parameters)
     return parameters
 
@@ -129,12 +196,15 @@ def checked_steps(parameters: Mapping[str, Mapping[str, Any]]) -> list[Step]:
         method = _method(name, dict(values))
         needs = ("rectify", *method.needs) if steps else ()
         if missing := [stage for stage in needs if stage not in latest]:
-            raise StereolineError(f"the step {name} needs a {missing[0]} step before it; add one to steps")
+            stage = " or ".join(_REGULARISERS) if missing[0] == REGULARISER else missing[0]
+            raise StereolineError(f"the step {name} needs a {stage} step before it; add one to steps")
         method = method.fitted_to({stage: step.method for stage, step in latest.items()})
         steps.append(Step(name, method, {stage: latest[stage] for stage in needs}))
-        latest[method.stage] = steps[-1]
+        latest[method.role] = steps[-1]
     return steps
 
 
-def build_steps(preset: str | None, config: Path | None, settings: Mapping[str, Any]) -> list[Step]:
-    return checked_steps(step_parameters(preset, config, settings))
+def build_steps(
+    preset: str | None, config: Path | None, settings: Mapping[str, Any], named: Collection[str] = ()
+) -> list[Step]:
+    return checked_steps(step_parameters(preset, config, settings, named=named))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from stereoline.data.images import MAX_PIXELS, read_image
 from stereoline.errors import StereolineError
 from stereoline.kernels.cpu.images import grey_view, mirrored
-from stereoline.kernels.types import Views
+from stereoline.kernels.types import Array, Views
 from stereoline.kernels.workspace import Workspace
 from stereoline.tensors import beside, converted, is_bytes, is_on_card, on_host
 
@@ -89,6 +89,19 @@ def grey_views(workspace: Workspace, left: Picture, right: Picture) -> Views:
     left_grey, left_void = workspace.scoped("left input ").run(grey_view, *left)
     right_grey, right_void = workspace.scoped("right input ").run(grey_view, *right)
     return Views(left_grey, right_grey, left_void, right_void)
+
+
+def colours_of(left: Picture, right: Picture, views: Views) -> tuple[Array, Array] | None:
+    """On the host, if both views have colour. Where there is no data, all channels hold the filled-in grey."""
+    if left.pixels.ndim != 3 or right.pixels.ndim != 3:
+        return None
+
+    def filled(picture: Picture, grey: Any, void: Any) -> Array:
+        return np.ascontiguousarray(
+            np.where(np.asarray(void)[..., None], np.asarray(grey)[..., None], on_host(picture.pixels))
+        )
+
+    return filled(left, views.left, views.left_void), filled(right, views.right, views.right_void)
 
 
 def seen_from_the_right(workspace: Workspace, views: Views) -> Views:

@@ -18,13 +18,13 @@ from stereoline.cache import Store
 from stereoline.configuration import Step, build_steps
 from stereoline.devices import new_workspace, uses_card
 from stereoline.errors import StereolineError, unknown
-from stereoline.inputs import Image, Picture, grey_views, read_pair, seen_from_the_right
+from stereoline.inputs import Image, Picture, colours_of, grey_views, read_pair, seen_from_the_right
 from stereoline.kernels.cpu.images import mirrored
 from stereoline.kernels.cpu.workspace import DEFAULT_THREADS
 from stereoline.kernels.types import Maps
 from stereoline.kernels.workspace import DeviceError, Workspace
 from stereoline.runner import Run, StepReport
-from stereoline.stages.method import Pair
+from stereoline.stages.method import METHODS, Pair
 from stereoline.tensors import beside, borrow, is_on_card
 
 DEFAULT_CACHE_LIMIT = "10GB"
@@ -49,7 +49,7 @@ class Result:
         status: uint8 flags of `Status`; 0 is a plain measurement.
         disparity_range: the range that was searched, both ends included.
         right_disparity: on request, the right view's map, with x_left = x_right + d.
-        steps: each step's time, and whether it came from the cache.
+        steps: each step's time, whether it came from the cache, and the energies and bounds of `crf`.
         device: where it ran, "cpu" or "cuda".
     """
 
@@ -93,10 +93,11 @@ def checked_threads(threads: int | None) -> int:
     return int(threads or DEFAULT_THREADS)
 
 
-def _selected(steps: list[Step], stages: str | Sequence[str]) -> set[str]:
-    names = stages.replace(",", " ").split() if isinstance(stages, str) else stages
+def _selected(steps: list[Step], names: Sequence[str]) -> set[str]:
     known = dict.fromkeys(name for step in steps for name in (step.method.stage, step.name))
     for name in names or [""]:
+        if name not in known and name in METHODS:
+            raise StereolineError(f"these steps have no {name}; add it to steps, or drop it from the stages")
         if name not in known:
             raise unknown("stage", name, known)
     return {step.name for step in steps if step.name in names or step.method.stage in names}
@@ -148,9 +149,10 @@ class Matcher:
         threads: int | None = None,
     ) -> None:
         self._threads = checked_threads(threads)
-        self._steps = build_steps(preset, None if config is None else Path(config), settings or {})
+        named = stages.replace(",", " ").split() if isinstance(stages, str) else list(stages or ())
+        self._steps = build_steps(preset, None if config is None else Path(config), settings or {}, named)
         self._range = checked_range(disparity_range)
-        self._kept = set() if stages is None else _selected(self._steps, stages)
+        self._kept = set() if stages is None else _selected(self._steps, named)
         limit = cache_bytes(cache_limit)
         self._store = Store(Path(os.path.expanduser(cache_dir)), limit) if cache_dir else None
         self._uses_card, self._needs_card = uses_card(device), device == "cuda"
@@ -198,11 +200,17 @@ class Matcher:
 
         with workspace.serving(None if tensor is None else borrow(tensor)):
             views = grey_views(workspace, *pictures)
-            run = Run(self._steps, Pair(views, self._range), workspace, self._store, self._kept)
+            colours = (
+                colours_of(pictures[0], pictures[1], views)
+                if any(step.method.reads_colour for step in self._steps)
+                else None
+            )
+            run = Run(self._steps, Pair(views, self._range, colours), workspace, self._store, self._kept)
             disparity, confidence, status = map(delivered, run.finish() or _NO_MAPS)
             searched, right_disparity = run.pair.disparities, None
             if right_view:  # not cached, so that its entries cannot evict the left view's
-                pair = Pair(seen_from_the_right(workspace, views), searched)
+                swapped = colours and (colours[1][:, ::-1], colours[0][:, ::-1])
+                pair = Pair(seen_from_the_right(workspace, views), searched, swapped)
                 maps = Run(self._steps, pair, workspace, None, self._kept).finish()
                 right_disparity = delivered(workspace.run(mirrored, maps.disparity) if maps else _NO_MAPS.disparity)
         idle.append(workspace)  # not after an error or an interrupt: workers may still be writing to it

@@ -14,7 +14,7 @@ from stereoline.errors import cache_too_small
 from stereoline.fingerprints import fingerprint
 from stereoline.kernels.types import Maps
 from stereoline.kernels.workspace import Workspace
-from stereoline.stages.method import Job, Pair
+from stereoline.stages.method import Iteration, Job, Pair
 
 _ENTRY_OVERHEAD = 16 << 10  # bytes of HDF5 metadata, at most
 
@@ -25,6 +25,7 @@ class StepReport(NamedTuple):
     seconds: float
     cached: bool  # read from the cache, not computed
     entry: Path | None  # its file in the cache, if it has one
+    iterations: tuple[Iteration, ...]  # of `crf`
 
 
 class Run:
@@ -73,6 +74,8 @@ class Run:
             method = step.method
             origin = [self.key(source) for source in step.inputs.values()]
             origin = origin or [fingerprint(*map(np.asarray, self._given.views), repr(self._given.disparities))]
+            if method.reads_colour and self._given.colours:
+                origin.append(fingerprint(*self._given.colours))
             recipe = f"{FORMAT_VERSION} {method.method} {method.code} {method.model_dump_json()}"
             self._keys[step.name] = f"{method.stage}-{fingerprint(recipe, *origin)}"
         return self._keys[step.name]
@@ -94,7 +97,7 @@ class Run:
         if not (stored := self._store.read(self.key(step), step.method.arrays)):
             return None
         product = step.method.restore(pair, stored)
-        self._report(step, started, True, self._store.path(self.key(step)))
+        self._report(step, product, started, True, self._store.path(self.key(step)))
         return product
 
     def _compute(self, step: Step, pair: Pair) -> Any:
@@ -112,17 +115,18 @@ class Run:
                 "stage": method.stage,
                 "method": method.method,
                 "parameters": method.model_dump_json(),
-                "inputs": json.dumps({stage: self._origin(source) for stage, source in step.inputs.items()}),
+                "inputs": json.dumps({source.method.stage: self._origin(source) for source in step.inputs.values()}),
             }
             with store.write(self.key(step), attributes) as entry:
                 product = method.run(job, entry)
             store.make_room(0, pinned)  # other runs may have written meanwhile
             path = entry.path if entry.kept else None
         workspace.settle()
-        self._report(step, started, False, path)
+        self._report(step, product, started, False, path)
         return product
 
-    def _report(self, step: Step, started: float, cached: bool, entry: Path | None) -> None:
+    def _report(self, step: Step, product: Any, started: float, cached: bool, entry: Path | None) -> None:
+        method, seconds = step.method, time.perf_counter() - started
         self._reports[step.name] = StepReport(
-            step.name, step.method.method, time.perf_counter() - started, cached, entry
+            step.name, method.method, seconds, cached, entry, method.iterations_of(product)
         )

@@ -3,7 +3,10 @@
 import cv2
 import numpy as np
 
+from stereoline import Matcher
+from stereoline.data.datasets import find_scenes
 from stereoline.data.maps import FORMATS
+from stereoline.data.scenes import ALL
 from stereoline.networks.architectures import ARCHITECTURES
 from stereoline.networks.building import new_network, tensors_of
 from stereoline.networks.weights import Weights
@@ -17,7 +20,10 @@ TINY_TOWERS = {
 
 def random_weights(method, cost=None, seed=0, **shape):
     """Biases too are random."""
-    architecture, rng = ARCHITECTURES[method](**TINY_TOWERS.get(method, {}) | shape), np.random.default_rng(seed)
+    architecture, rng = (
+        ARCHITECTURES[method](**TINY_TOWERS.get(method, {"channels": 8} if method.endswith("-cnn") else {}) | shape),
+        np.random.default_rng(seed),
+    )
     tensors = tensors_of(new_network(method, architecture, seed))
     tensors |= {name: rng.random(tensor.shape, np.float32) / 4 for name, tensor in tensors.items() if tensor.ndim == 1}
     return Weights("random", method, architecture, cost, tensors, {})
@@ -33,3 +39,20 @@ def write_dataset(folder, count, labelled=1.0, first=0):
         cv2.imwrite(str(folder / f"right/{seed}.png"), pair.right)
         (folder / f"disparity/{seed}.png").write_bytes(FORMATS["png"].encode(np.where(known, pair.disparity, np.nan)))
     return folder
+
+
+def unseen_error(folder, stage, **options):
+    matcher, scenes = Matcher(disparity_range=(0, 15), stages=stage, **options), find_scenes(folder)
+    return np.mean([abs(matcher(*scene.pair()).disparity - scene.truth()[ALL])[:, 16:] > 1 for scene in scenes])
+
+
+class Killed(BaseException):
+    pass
+
+
+def kill_at(word):
+    def show(doing, share):
+        if doing.startswith(word):
+            raise Killed
+
+    return show

@@ -236,3 +236,57 @@ def refine(found, views, disparities, how):
     filled = np.median(windows(filled, (how.median, how.median)), axis=(2, 3))
     filled[status & (Status.NO_DATA if how.fill else REJECTED) != 0] = np.nan
     return filled, np.where(kept, confidence, 0), status
+
+
+def step_prices(labels, p1, p2):
+    steps = abs(np.subtract.outer(np.arange(labels), np.arange(labels)))
+    return np.select([steps == 1, steps > 1], [p1, p2], 0.0)
+
+
+def minorant(unaries, weights, prices):
+    """The hierarchical one, by plain recursion and messages in O(D^2). `weights[t]` joins the nodes t and t + 1."""
+
+    def message(values, edge):
+        return (values[:, None] + weights[edge] * prices).min(0)
+
+    def split(a, b, from_left, from_right):
+        if a == b:
+            return [unaries[a] + from_left + from_right]
+        i, forward, backward = (a + b) // 2, unaries[a] + from_left, unaries[b] + from_right
+        for t in range(a + 1, i + 1):
+            forward = unaries[t] + message(forward, t - 1)
+        for t in range(b - 1, i, -1):
+            backward = unaries[t] + message(backward, t)
+        across = message(forward, i)
+        to_left = message((i - a + 1) / (b - a + 1) * (across + backward) - across, i)
+        return split(a, i, from_left, to_left) + split(i + 1, b, message(-to_left, i), from_right)
+
+    return np.array(split(0, len(unaries) - 1, 0, 0))
+
+
+def crf_energy(unaries, edges, labels):
+    """`labels` may be a stack of labellings."""
+    (height, width, count), (right, down) = unaries.shape, edges.weights.astype(float)
+    prices = step_prices(count, edges.p1, edges.p2)
+    terms = (
+        unaries[np.arange(height)[:, None], np.arange(width), labels].astype(float),
+        right[:, :-1] * prices[labels[..., :-1], labels[..., 1:]],
+        down[:-1] * prices[labels[..., :-1, :], labels[..., 1:, :]],
+    )
+    return sum(term.sum((-2, -1)) for term in terms)
+
+
+def dual_mm(unaries, edges, passes):
+    """Each pass's minorants, H x W x D."""
+    prices, dual, tables = step_prices(unaries.shape[2], edges.p1, edges.p2), np.zeros(unaries.shape), []
+    for number in range(passes):
+        if number % 2 == 0:
+            tables.append(
+                np.stack([minorant(*row, prices) for row in zip(unaries + dual, edges.weights[0], strict=True)])
+            )
+            dual -= tables[-1]
+        else:
+            columns = zip(-dual.swapaxes(0, 1), edges.weights[1].T, strict=True)
+            tables.append(np.stack([minorant(*column, prices) for column in columns], 1))
+            dual += tables[-1]
+    return tables

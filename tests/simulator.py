@@ -109,6 +109,7 @@ _STAND_INS = {
     "shuffle_up": _shuffle(lambda lane, lanes: lane - lanes),
     "shuffle_down": _shuffle(lambda lane, lanes: lane + lanes),
     "shuffle_across": _shuffle(lambda lane, bit: lane ^ bit),
+    "shuffle_from": _shuffle(lambda lane, source: source),
     "ballot": lambda vote: np.packbits(np.array(_meet(WARP, vote), bool), bitorder="little").view(np.int32)[0],
     "fused_multiply_add": lambda a, b, c: np.float32(float(a) * float(b) + float(c)),
 }

@@ -114,3 +114,11 @@ def cost_rows(workspace: CpuWorkspace, costs: Costs, rows: range, dtype: DTypeLi
     blocks = workspace.array("cost blocks", (workspace.threads, labels * lane_count(dtype)), dtype)
     workspace.share(_write_rows, len(rows), costs.source.along_rows, rows.start, blocks, out)
     return out
+
+
+def dense_costs(workspace: CpuWorkspace, costs: Costs, dtype: DTypeLike) -> Array:
+    """The whole volume: a stored one in place, and any other written out."""
+    source = costs.source.along_rows
+    return (
+        source.volume if isinstance(source, _Stored) else cost_rows(workspace, costs, range(costs.spec.height), dtype)
+    )

@@ -257,8 +257,15 @@ def _binary(emit: _Emit) -> Callable[..., Any]:
     return _intrinsic(define)
 
 
+def _moved(vector: Any, first: int) -> range:
+    return range(first, first + vector.type.count)
+
+
 minimum = _binary(_emit_minimum)
 maximum = _binary(_emit_maximum)
+times = _binary(lambda b, p, q: b.fmul(p, q))
+one_lane_down = _binary(lambda b, before, here: _shuffle(b, before, here, _moved(here, here.type.count - 1)))
+one_lane_up = _binary(lambda b, here, after: _shuffle(b, here, after, _moved(here, 1)))
 capped_sum = _binary(lambda b, p, q: b.fadd(p, q) if _is_float(p) else _call(b, "uadd.sat", p.type, p, q))
 differing_bits = _binary(lambda b, p, q: _call(b, "ctpop", p.type, b.xor(p, q)))
 
@@ -266,6 +273,25 @@ differing_bits = _binary(lambda b, p, q: _call(b, "ctpop", p.type, b.xor(p, q)))
 @_intrinsic
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return chosen(mask, chosen, chosen), lambda context, builder, signature, values: builder.select(*values)
+
+
+@_intrinsic
+def least_lane(_: Any, vector: Any) -> Any:
+    """Its least value, in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        least = values[0]
+        for level in range(vector.count.bit_length() - 1):
+            swapped = _shuffle(builder, least, least, (lane ^ 1 << level for lane in range(vector.count)))
+            least = _emit_minimum(builder, least, swapped)
+        return least
+
+    return vector(vector), emit
+
+
+@_intrinsic
+def first_lane(_: Any, vector: Any) -> Any:
+    return vector.dtype(vector), lambda context, builder, signature, values: builder.extract_element(values[0], _I32(0))
 
 
 @_intrinsic

@@ -68,10 +68,20 @@ def _write_rows(source: Any, share: Share, top: int, width: int, pixels: int, ou
         store_words(share.ceiling, ptx.at(out, pixel * share.pitch + first_label(share)), words, share.words)
 
 
+def _written_out(workspace: CudaWorkspace, costs: Costs, rows: range, dtype: DTypeLike) -> Any:
+    share, width = share_for(len(costs.spec.disparities), dtype), costs.spec.width
+    out, pixels = workspace.array("cost rows", (len(rows), width, int(share.pitch)), dtype), len(rows) * width
+    workspace.launch(_write_rows, pixels * WARP, costs.source, share, rows.start, width, pixels, out)
+    return out
+
+
 def cost_rows(workspace: CudaWorkspace, costs: Costs, rows: range, dtype: DTypeLike) -> Array:
     """Those rows of the H x W x D volume, on the host."""
-    labels, width = len(costs.spec.disparities), costs.spec.width
-    share, pixels = share_for(labels, dtype), len(rows) * width
-    out = workspace.array("cost rows", (len(rows), width, int(share.pitch)), dtype)
-    workspace.launch(_write_rows, pixels * WARP, costs.source, share, rows.start, width, pixels, out)
-    return np.asarray(out)[..., :labels]
+    return np.asarray(_written_out(workspace, costs, rows, dtype))[..., : len(costs.spec.disparities)]
+
+
+def dense_costs(workspace: CudaWorkspace, costs: Costs, dtype: DTypeLike) -> Any:
+    """The whole volume on the card: a stored one in place, and any other written out."""
+    if isinstance(costs.source, Stored):
+        return costs.source.volume
+    return _written_out(workspace, costs, range(costs.spec.height), dtype)

@@ -176,6 +176,11 @@ def shuffle_across(value: Any, bit: int) -> Any:
 
 
 @inline
+def shuffle_from(value: Any, lane: int) -> Any:
+    return cuda.shfl_sync(_EVERY_LANE, value, lane)
+
+
+@inline
 def ballot(vote: bool) -> Any:
     """Bit i is lane i's vote."""
     return cuda.ballot_sync(_EVERY_LANE, vote)

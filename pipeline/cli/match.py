@@ -24,6 +24,8 @@ def _print_steps(result: Result) -> None:
     for step in result.steps:
         source = "cached" if step.cached else "computed, stored" if step.entry else "computed"
         typer.echo(f"{step.name:<8} {step.method:<15} {step.seconds * 1e3:8.1f} ms  {source}")
+        for number, made in enumerate(step.iterations, 1):
+            typer.echo(f"  iteration {number}: energy {made.energy:.1f}, bound {made.bound:.1f}, gap {made.gap:.1f}")
     typer.echo("disparity range {}:{}".format(*result.disparity_range))
     for note in result.notes:
         typer.echo(f"note: {note}", err=True)
@@ -101,7 +103,7 @@ def match(
         *pair, truth = stereo_motorcycle()
     result = matcher(*pair, left_mask=left_mask, right_mask=right_mask, right_view=RIGHT_DISPARITY in files)
     if not result.disparity.size and (output or write):
-        raise StereolineError("these stages make no disparity to write; add cost, sgm or refine, or drop -o")
+        raise StereolineError("these stages make no disparity to write; add cost, sgm, crf or refine, or drop -o")
     if result.disparity.size:
         write_files({path: encode(result, product, path) for product, path in files.items()})
     _print_steps(result)

@@ -11,8 +11,10 @@ import typer
 
 from stereoline.cli import options
 from stereoline.matcher import DEFAULT_CACHE_LIMIT
+from stereoline.networks.architectures import UNARY_CNN
+from stereoline.networks.weights import read_weights
 from stereoline.stages import METHODS
-from stereoline.training.session import SEARCHED, TRAINABLE, train
+from stereoline.training.session import CONFIGURING, TRAINABLE, train
 
 app = options.new_app()
 
@@ -48,7 +50,13 @@ def train_method(
         list[Path], typer.Argument(metavar="DATA...", help="Folders of pairs with truth, or synthetic:COUNT.")
     ],
     output: Annotated[
-        str, typer.Option("--output", "-o", metavar="PATH", help="A folder, or a .safetensors file (a search: .toml).")
+        str,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A folder, or a .safetensors file (a search or a joint training: .toml).",
+        ),
     ] = "out/",
     start: Annotated[
         str | None, typer.Option("--from", metavar="FILE|shipped", help="Fine-tune these weights.")
@@ -60,7 +68,7 @@ def train_method(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")] = False,
     preset: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Whose cost penalties are for.", show_default="sgm-net; a search: census"),
+        typer.Option(metavar="NAME", help="Whose cost penalties are for.", show_default="sgm-net, census or cnn-crf"),
     ] = None,
     disparity_range: Annotated[
         str | None, typer.Option(metavar="MIN:MAX", help="Both ends included.", show_default="around the truth")
@@ -109,14 +117,20 @@ def train_method(
         f"{history.best.error:.2f} % at step {history.best.step}, which is kept"
     )
     typer.echo(f"wrote {path}, {typer.format_filename(trained.plot)}")
-    if method in SEARCHED:
+    if method in CONFIGURING:
         words = ["--config", path]
     elif method in METHODS["cost"]:
-        words = ["--preset", "mc-cnn", "--set", f"cost.method={method}", "--set", f"cost.weights={path}"]
+        words = (
+            ["--preset", "cnn-crf", "--set", "penalty.method=contrast"]
+            if method == UNARY_CNN
+            else ["--preset", "mc-cnn"]
+        )
+        words += ["--set", f"cost.weights={path}"]
     else:
         words = ["--preset", preset] if preset else [] if config else ["--preset", "sgm-net"]
         words += ["--config", typer.format_filename(config)] if config else []
         given = [setting for setting in settings or () if not setting.strip().startswith(("train.", "network."))]
-        for setting in (*given, f"penalty.method={method}", f"penalty.weights={path}"):
+        cost = [f"cost.method={(read_weights(trained.path).cost or {})['method']}"] if config and not preset else []
+        for setting in (*given, *cost, f"penalty.weights={path}"):
             words += ["--set", setting]
     typer.echo(f"use it with: stereoline LEFT RIGHT {shlex.join(words)}")

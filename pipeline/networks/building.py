@@ -1,6 +1,7 @@
 """From an architecture or weights to a torch module, and back."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,27 +9,41 @@ from torch import nn
 
 from stereoline.errors import StereolineError
 from stereoline.kernels.types import Array
-from stereoline.networks.architectures import SGM_NET_SIGNED, AccurateTower, Architecture, FastTower, PenaltyNetwork
+from stereoline.networks.architectures import (
+    MC_CNN_ACCURATE,
+    MC_CNN_FAST,
+    PAIRWISE_CNN,
+    SGM_NET,
+    SGM_NET_SIGNED,
+    UNARY_CNN,
+    Architecture,
+    CrfTower,
+)
+from stereoline.networks.cnn_crf import PairwiseCnn, UnaryCnn
 from stereoline.networks.mc_cnn import AccurateNetwork, FastNetwork
 from stereoline.networks.sgm_net import SgmNet
 from stereoline.networks.weights import Weights
+
+_NETWORKS: dict[str, Callable[[Any], nn.Module]] = {
+    MC_CNN_FAST: FastNetwork,
+    MC_CNN_ACCURATE: AccurateNetwork,
+    SGM_NET: functools.partial(SgmNet, signed=False),
+    SGM_NET_SIGNED: functools.partial(SgmNet, signed=True),
+    UNARY_CNN: UnaryCnn,
+    PAIRWISE_CNN: PairwiseCnn,
+}
 
 
 def new_network(method: str, architecture: Architecture, seed: int = 0) -> Any:
     """With random weights. Torch's own generator is left as it was."""
     with torch.device("meta"):
-        if isinstance(architecture, PenaltyNetwork):
-            network: nn.Module = SgmNet(architecture, signed=method == SGM_NET_SIGNED)
-        elif isinstance(architecture, AccurateTower):
-            network = AccurateNetwork(architecture)
-        else:
-            assert isinstance(architecture, FastTower)
-            network = FastNetwork(architecture)
+        network = _NETWORKS[method](architecture)
     generator = torch.Generator().manual_seed(seed)
     tensors = {name: torch.zeros(tensor.shape) for name, tensor in network.state_dict().items()}
+    gain: Any = "linear" if isinstance(architecture, CrfTower) else "relu"  # tanh starts on its straight part
     for tensor in tensors.values():
         if tensor.ndim > 1:
-            nn.init.kaiming_uniform_(tensor, nonlinearity="relu", generator=generator)
+            nn.init.kaiming_uniform_(tensor, nonlinearity=gain, generator=generator)
     network.load_state_dict(tensors, assign=True)
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

@@ -3,16 +3,18 @@
 import itertools
 from abc import abstractmethod
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from stereoline.intensities import standardised
+from stereoline.kernels.types import Array, Bytes, Floats
 from stereoline.networks.architectures import AccurateTower, FastTower
+from stereoline.networks.siamese import Siamese, diagonals
 
 
-class McCnn(nn.Module):
-    """Costs run from 0 to 1."""
-
+class McCnn(Siamese):
     neutral: Tensor  # the cost where a view has no pixel: training sets it to that of a near miss
 
     def __init__(self, architecture: FastTower) -> None:
@@ -28,9 +30,8 @@ class McCnn(nn.Module):
             values = layer(values.relu_() if index else values)
         return values.permute(0, 2, 3, 1)
 
-    @abstractmethod
-    def features(self, images: Tensor, is_right: bool) -> Tensor:
-        """B x H x W x C, of images with a margin of `reach` pixels."""
+    def prepared(self, image: Array, void: Bytes) -> Floats:
+        return np.pad(standardised(image, void), self.reach, "edge")
 
     @abstractmethod
     def score(self, left: Tensor, right: Tensor) -> Tensor:
@@ -41,14 +42,13 @@ class McCnn(nn.Module):
 
     @abstractmethod
     def band_of_costs(self, left: Tensor, right: Tensor, scaling: tuple[float, float]) -> Tensor:
-        """H x W x D, times a factor and plus an addend. Label d compares left[:, x] with right[:, W - 1 - x + d]."""
+        """`block_of_costs`, where nothing is missing."""
 
-
-def diagonals(products: Tensor) -> Tensor:
-    """Of H x W x (W + D - 1) values, those at [y, x, W - 1 - x + d], as a view."""
-    (height, width, span), (row, pixel, cell) = products.shape, products.stride()
-    offset = int(products.storage_offset()) + (width - 1) * cell
-    return products.as_strided((height, width, span - width + 1), (row, pixel - cell, cell), offset)
+    def block_of_costs(
+        self, left: Tensor, right: Tensor, missing: Tensor | None, scaling: tuple[float, float]
+    ) -> Tensor:
+        costs = self.band_of_costs(left, right, scaling)
+        return costs if missing is None else costs.masked_fill_(missing, float(self.neutral) * scaling[0] + scaling[1])
 
 
 class FastNetwork(McCnn):

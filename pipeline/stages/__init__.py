@@ -1,6 +1,19 @@
 """The stages. Importing a method's module registers it."""
 
-from stereoline.stages import cost, mc_cnn, penalty, rectify, refine, sgm, sgm_net
+from stereoline.stages import cnn_crf, cost, crf, edge_weights, mc_cnn, penalty, rectify, refine, sgm, sgm_net
 from stereoline.stages.method import METHODS, Method
 
-__all__ = ["METHODS", "Method", "cost", "mc_cnn", "penalty", "rectify", "refine", "sgm", "sgm_net"]
+__all__ = [
+    "METHODS",
+    "Method",
+    "cnn_crf",
+    "cost",
+    "crf",
+    "edge_weights",
+    "mc_cnn",
+    "penalty",
+    "rectify",
+    "refine",
+    "sgm",
+    "sgm_net",
+]

@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -66,10 +66,18 @@ def whole_volume(workspace: Workspace, costs: Costs, dtype: type) -> Array:
     return volume
 
 
+class ContrastRule(NamedTuple):
+    p1: float
+    p2: float
+    alpha: float
+    beta: float
+
+
 class CostMethod(Aggregating):
     stage = "cost"
     arrays = ("volume",)
     usual_form: ClassVar[Form] = "byte"  # of SGM
+    trains_as: ClassVar[Form] = "byte"  # of the volumes that penalties are trained on
 
     form: Form = "byte"
 
@@ -83,6 +91,10 @@ class CostMethod(Aggregating):
     @abstractmethod
     def usual_penalties(self) -> ConstantPenalties:
         """The defaults for this cost, in its units."""
+
+    @abstractmethod
+    def usual_contrast(self) -> ContrastRule:
+        """Likewise, for `crf`."""
 
     @abstractmethod
     def costs(self, pair: Pair, workspace: Workspace, dtype: type) -> Costs:
@@ -109,16 +121,16 @@ class CostMethod(Aggregating):
                 return "other cost.weights" if key == "weights" else f"cost.{key}={other}, not {own}"
         return None
 
-    def _held(self, volume: Any, pair: Pair) -> CostProduct:
+    def held(self, volume: Any, pair: Pair) -> CostProduct:
         return lambda workspace, dtype: workspace.run(stored_costs, volume, self.spec(pair), dtype)
 
     def _product(self, pair: Pair, workspace: Workspace) -> CostProduct:
         if self.aggregations:
             volume = self.aggregated(on_host(self.volume(pair, workspace, np.float32)), pair, workspace)
-            return self._held(self.units().quantised(volume, self.dtype), pair)
+            return self.held(self.units().quantised(volume, self.dtype), pair)
         is_rounded = self.form == "byte" and self.units().byte_scale != 1  # even for paths of floats
         if self.is_dear or is_rounded:
-            return self._held(self.volume(pair, workspace, self.dtype), pair)
+            return self.held(self.volume(pair, workspace, self.dtype), pair)
         return partial(self.costs, pair)
 
     def run(self, job: Job, entry: Writer | None) -> CostProduct:
@@ -132,7 +144,7 @@ class CostMethod(Aggregating):
         return product
 
     def restore(self, pair: Pair, stored: Stored) -> CostProduct:
-        return self._held(stored.arrays["volume"], pair)
+        return self.held(stored.arrays["volume"], pair)
 
     def bytes_per_pixel(self, labels: int) -> int:
         return labels * np.dtype(self.dtype).itemsize
@@ -166,8 +178,12 @@ class Census(CostMethod):
         bits = self.units().largest
         return ConstantPenalties(round(bits * 0.5), round(bits * 1.6))
 
+    def usual_contrast(self) -> ContrastRule:
+        bits = self.units().largest
+        return ContrastRule(bits * 0.25, bits * 1.4, 7, 0.9)
+
     def costs(self, pair: Pair, workspace: Workspace, dtype: type) -> Costs:
-        return workspace.run(census_costs, *pair, self._offsets(), self.smooth)
+        return workspace.run(census_costs, pair.views, pair.disparities, self._offsets(), self.smooth)
 
 
 @register
@@ -183,5 +199,8 @@ class Zncc(CostMethod):
     def usual_penalties(self) -> ConstantPenalties:
         return ConstantPenalties(0.2, 0.9)
 
+    def usual_contrast(self) -> ContrastRule:
+        return ContrastRule(0.2, 2, 40, 0.9)
+
     def costs(self, pair: Pair, workspace: Workspace, dtype: type) -> Costs:
-        return workspace.run(zncc_costs, *pair, _window_size(self.window), dtype)
+        return workspace.run(zncc_costs, pair.views, pair.disparities, _window_size(self.window), dtype)

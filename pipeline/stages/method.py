@@ -5,12 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
+import numpy as np
+
 from stereoline.cache import Stored, Writer
 from stereoline.fingerprints import code_fingerprint
-from stereoline.kernels.types import Maps, Views
+from stereoline.kernels.types import Array, Maps, Views
 from stereoline.kernels.workspace import Workspace
 from stereoline.parameters import Parameters
 
+REGULARISER = "regulariser"  # the role of `sgm` and `crf`
 MAP_AXES = ("y", "x")
 VOLUME_AXES = ("y", "x", "disparity")
 
@@ -20,6 +23,23 @@ class Pair(NamedTuple):
 
     views: Views
     disparities: range
+    colours: tuple[Array, Array] | None = None  # H x W x RGB, on the host; only if both have it, and a step reads it
+
+    def images(self, in_colour: bool) -> tuple[Array, Array]:
+        """On the host. They are grey if there is no colour."""
+        return self.colours if in_colour and self.colours else (np.asarray(self.views[0]), np.asarray(self.views[1]))
+
+
+class Iteration(NamedTuple):
+    """The energy of a labelling, and a lower bound on that of any other."""
+
+    energy: float
+    bound: float
+
+    @property
+    def gap(self) -> float:
+        """0 proves the labelling optimal, but for rounding."""
+        return max(self.energy - self.bound, 0.0)
 
 
 @dataclass(frozen=True)
@@ -28,7 +48,7 @@ class Job:
 
     pair: Pair
     workspace: Workspace
-    inputs: Mapping[str, Any]  # the product of each stage in `Method.needs`
+    inputs: Mapping[str, Any]  # the product of each role in `Method.needs`
 
 
 class Method(Parameters):
@@ -40,6 +60,15 @@ class Method(Parameters):
     arrays: ClassVar[tuple[str, ...]] = ()  # those of its cache entry that `restore` reads
     is_dear: ClassVar[bool] = False  # dearer to compute than to read, and so cached even if no stage is named
     code: ClassVar[str]
+
+    @property
+    def role(self) -> str:
+        """What later steps know it by, in their `needs`."""
+        return self.stage
+
+    @property
+    def reads_colour(self) -> bool:
+        return False
 
     def fitted_to(self, earlier: Mapping[str, "Method"]) -> Self:
         """The method with the defaults that depend on the earlier stages filled in. Raises if it cannot follow them."""
@@ -57,12 +86,17 @@ class Method(Parameters):
     def bytes_per_pixel(self, labels: int) -> int:
         """The size of its cache entry."""
 
+    def iterations_of(self, product: Any) -> tuple[Iteration, ...]:
+        return ()
+
     def maps(self, product: Any, pair: Pair, workspace: Workspace) -> Maps | None:
         """The disparity that the product stands for, if the pipeline stops here."""
         return None
 
 
-METHODS: dict[str, dict[str, type[Method]]] = {stage: {} for stage in ("rectify", "cost", "penalty", "sgm", "refine")}
+METHODS: dict[str, dict[str, type[Method]]] = {
+    stage: {} for stage in ("rectify", "cost", "penalty", "sgm", "crf", "refine")
+}
 
 MethodType = TypeVar("MethodType", bound=type[Method])
 

@@ -40,6 +40,13 @@ class HandSetPenalties(Method):
         assert self.p1 is not None and self.p2 is not None
         return ConstantPenalties(self.p1, self.p2)
 
+    def require_order(self, user: str) -> None:
+        p1, p2 = self.constants()
+        if p1 > p2:
+            raise StereolineError(
+                f"{user} needs p1 <= p2, not {p1:g} and {p2:g}; lower penalty.p1, or raise penalty.p2"
+            )
+
 
 @register
 class Fixed(HandSetPenalties):
@@ -71,11 +78,7 @@ class Dynamic(HandSetPenalties):
 
     def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
         fitted = super().fitted_to(earlier)
-        p1, p2 = fitted.constants()
-        if p1 > p2:
-            raise StereolineError(
-                f"the dynamic rule needs p1 <= p2, not {p1:g} and {p2:g}; lower p1, or use method fixed"
-            )
+        fitted.require_order("the dynamic rule")
         return fitted
 
     def run(self, job: Job, entry: Writer | None) -> EdgePenalties:

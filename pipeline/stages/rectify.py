@@ -34,7 +34,7 @@ class AsGiven(Method):
     arrays = Views._fields
 
     def run(self, job: Job, entry: Writer | None) -> Pair:
-        views, given = job.pair
+        views, given, _ = job.pair
         height, width = views.left.shape
         disparities = _within_reach(given or estimate_range(views, job.workspace), width)
         if len(disparities) > MAX_LABELS or height * width * len(disparities) > MAX_CELLS:
@@ -45,11 +45,11 @@ class AsGiven(Method):
         if entry:
             entry.describe(first_disparity=disparities[0], last_disparity=disparities[-1])
             entry.put(views._asdict(), MAP_AXES)
-        return Pair(views, disparities)
+        return job.pair._replace(disparities=disparities)
 
     def restore(self, pair: Pair, stored: Stored) -> Pair:
         first, last = (int(stored.attributes[f"{end}_disparity"]) for end in ("first", "last"))
-        return Pair(Views(**stored.arrays), range(first, last + 1))
+        return Pair(Views(**stored.arrays), range(first, last + 1), pair.colours)
 
     def bytes_per_pixel(self, labels: int) -> int:
         return 10

@@ -8,7 +8,7 @@ from stereoline.cache import Stored, Writer
 from stereoline.kernels.cpu.refine import refine
 from stereoline.kernels.types import Maps, Refinement
 from stereoline.kernels.workspace import Workspace
-from stereoline.stages.method import MAP_AXES, Job, Method, Pair, register
+from stereoline.stages.method import MAP_AXES, REGULARISER, Job, Method, Pair, register
 
 Labels = Annotated[int, Field(ge=0, le=1 << 14)]
 
@@ -16,7 +16,7 @@ Labels = Annotated[int, Field(ge=0, le=1 << 14)]
 @register
 class Standard(Method):
     stage, method = "refine", "standard"
-    needs = ("sgm",)
+    needs = (REGULARISER,)
     arrays = Maps._fields
 
     subpixel: Literal["equiangular", "parabola", "none"] = "equiangular"
@@ -31,7 +31,8 @@ class Standard(Method):
     bilateral_step: Annotated[float, Field(ge=1e-3, le=1e6)] = 2.0
 
     def run(self, job: Job, entry: Writer | None) -> Maps:
-        maps = job.workspace.run(refine, job.inputs["sgm"], *job.pair, Refinement(**dict(self)))
+        winners, pair = job.inputs[REGULARISER].winners, job.pair
+        maps = job.workspace.run(refine, winners, pair.views, pair.disparities, Refinement(**dict(self)))
         if entry:
             entry.put(maps._asdict(), MAP_AXES)
         return maps

@@ -9,21 +9,21 @@ from stereoline.cache import Stored, Writer
 from stereoline.errors import StereolineError
 from stereoline.kernels.cpu.costs import stored_costs
 from stereoline.kernels.cpu.sgm import semi_global_match
-from stereoline.kernels.types import Array, Costs, Maps, Winners, total_type
-from stereoline.kernels.workspace import Workspace
+from stereoline.kernels.types import Array, Costs, EdgeWeights, Winners, total_type
 from stereoline.stages.aggregation import Aggregating
 from stereoline.stages.cost import FORMS, Form, cost_before
-from stereoline.stages.method import MAP_AXES, VOLUME_AXES, Job, Method, Pair, register
-from stereoline.stages.penalty import HandSetPenalties
+from stereoline.stages.edge_weights import Weighting, as_maps
+from stereoline.stages.method import VOLUME_AXES, Job, Method, Pair, register
+from stereoline.stages.penalty import Fixed, HandSetPenalties
+from stereoline.stages.regulariser import Regularised, Regulariser
 from stereoline.stages.sgm_net import LearnedPenalties
-from stereoline.stages.volumes import cheapest_labels, describe_volume, unrefined_maps
+from stereoline.stages.volumes import cheapest_labels, describe_volume
 
 
 @register
-class Sgm(Aggregating):
+class Sgm(Regulariser, Aggregating):
     stage, method = "sgm", "sgm"
-    needs = ("cost", "penalty")
-    arrays = Winners._fields
+    arrays, usual_penalty = Winners._fields, Fixed.method
 
     paths: Literal[4, 8] = 4
     form: Form | None = None
@@ -38,7 +38,7 @@ class Sgm(Aggregating):
 
     def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
         cost, penalty = cost_before(earlier), earlier["penalty"]
-        if isinstance(penalty, LearnedPenalties):
+        if isinstance(penalty, LearnedPenalties | Weighting):
             if self.paths != 4:
                 raise StereolineError(f"{penalty.method} has penalties for 4 paths, not {self.paths}; set sgm.paths=4")
             if self.form == "byte":
@@ -55,8 +55,11 @@ class Sgm(Aggregating):
         return self.model_copy(update={"form": form})
 
     def _winners(self, job: Job, costs: Costs, take_totals: Callable[[Array], None] | None) -> Winners:
+        penalties = job.inputs["penalty"]
+        penalties = as_maps(penalties) if isinstance(penalties, EdgeWeights) else penalties
+
         def match(take: Callable[[Array], None] | None) -> Winners:
-            return job.workspace.run(semi_global_match, costs, job.inputs["penalty"], self.paths, self.dtype, take)
+            return job.workspace.run(semi_global_match, costs, penalties, self.paths, self.dtype, take)
 
         if not self.aggregations:
             return match(take_totals)
@@ -69,21 +72,15 @@ class Sgm(Aggregating):
             job.workspace, job.workspace.run(stored_costs, totals, costs.spec, np.float32), np.float32
         )
 
-    def run(self, job: Job, entry: Writer | None) -> Winners:
+    def solve(self, job: Job, entry: Writer | None) -> Regularised:
         costs, take_totals = job.inputs["cost"](job.workspace, self.dtype), None
         if entry:
             describe_volume(entry, costs.spec)
             take_totals = entry.begin("volume", costs.spec.shape, self._total_type(), VOLUME_AXES)
-        winners = self._winners(job, costs, take_totals)
-        if entry:
-            entry.put(winners._asdict(), MAP_AXES)
-        return winners
+        return Regularised(self._winners(job, costs, take_totals))
 
-    def restore(self, pair: Pair, stored: Stored) -> Winners:
-        return Winners(**stored.arrays)
+    def restore(self, pair: Pair, stored: Stored) -> Regularised:
+        return Regularised(Winners(**stored.arrays))
 
     def bytes_per_pixel(self, labels: int) -> int:
         return (labels + len(Winners._fields)) * np.dtype(self._total_type()).itemsize
-
-    def maps(self, product: Winners, pair: Pair, workspace: Workspace) -> Maps:
-        return unrefined_maps(product, pair, workspace)

@@ -9,21 +9,16 @@ from pydantic import PrivateAttr
 from stereoline.cache import Stored, Writer
 from stereoline.kernels.types import PenaltyMaps
 from stereoline.networks.architectures import SGM_NET, SGM_NET_SIGNED
-from stereoline.networks.weights import Weights
 from stereoline.stages.cost import cost_before
-from stereoline.stages.learned import Learned
+from stereoline.stages.learned import LearnedForCost
 from stereoline.stages.method import MAP_AXES, Job, Method, Pair, register
 
 
-class LearnedPenalties(Learned):
+class LearnedPenalties(LearnedForCost):
     stage = "penalty"
     arrays = PenaltyMaps._fields
 
     _largest_cost: float = PrivateAttr(1.0)
-
-    def misfit(self, weights: Weights, earlier: Mapping[str, Method]) -> str | None:
-        difference = cost_before(earlier).difference_from(weights.cost or {})
-        return super().misfit(weights, earlier) or (difference and f"were trained for {difference}")
 
     def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
         fitted = super().fitted_to(earlier).model_copy()
@@ -31,12 +26,10 @@ class LearnedPenalties(Learned):
         return fitted
 
     def run(self, job: Job, entry: Writer | None) -> PenaltyMaps:
-        from stereoline.networks.building import trained_network
-        from stereoline.networks.running import device_of
         from stereoline.networks.sgm_net import penalty_maps
         from stereoline.tensors import on_host
 
-        network, views = trained_network(self.weights, device_of(job.workspace)), job.pair.views
+        network, views = self.network(job.workspace), job.pair.views
         image, void = np.asarray(views.left), np.asarray(views.left_void)
         maps = penalty_maps(network, image, void, self._largest_cost, job.workspace.threads)
         if entry:

@@ -26,4 +26,4 @@ def cheapest_labels(workspace: Workspace, costs: Costs, dtype: type) -> Winners:
 
 
 def unrefined_maps(winners: Winners, pair: Pair, workspace: Workspace) -> Maps:
-    return workspace.run(refine, winners, *pair, _NO_REFINEMENT)
+    return workspace.run(refine, winners, pair.views, pair.disparities, _NO_REFINEMENT)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from stereoline.errors import StereolineError
 from stereoline.kernels.cpu.raycast import Camera, render
 from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.types import Array, Bytes, Floats
@@ -55,6 +56,11 @@ def synthetic_pair(
         >>> synthetic_pair(7).disparity.shape
         (320, 640)
     """
+    if not (len(shape) == 2 and all(1 <= side <= 1 << 13 for side in shape) and 0 < largest_disparity <= 1 << 14):
+        raise StereolineError(
+            f"a scene cannot have the shape {shape} and disparities up to {largest_disparity}; "
+            "give two sides from 1 to 8192, and a disparity above 0 and up to 16384"
+        )
     rng, workspace = np.random.default_rng(seed), CpuWorkspace()
     focal = max(shape) * rng.uniform(0.6, 1.3)
     world = random_world(rng, focal, shape)

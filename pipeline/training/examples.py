@@ -9,13 +9,15 @@ from numpy.random import Generator
 
 from stereoline.data.scenes import ALL, VISIBLE, Scene
 from stereoline.errors import StereolineError
-from stereoline.inputs import grey_views, read_pair
+from stereoline.inputs import colours_of, grey_views, read_pair
 from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.types import Array, Floats, Views
 from stereoline.stages.method import Pair
 
 _RANGE_STEP = 16
 _MOST_VALIDATION_SCENES = 24
+_EDGE = 3  # pixels of disparity
+_EDGE_TRIES = 12
 
 
 class Example(NamedTuple):
@@ -30,10 +32,24 @@ class Example(NamedTuple):
         y = int(self.rows.searchsorted(index, "right"))
         return y, int(np.flatnonzero(self.visible[y])[index - self.rows[y]])
 
+    def draw_near_edge(self, rng: Generator, reach: int) -> tuple[int, int]:
+        """Pixels with an edge in depth within reach are favoured: that is where a patch's cost goes wrong."""
+        for _ in range(_EDGE_TRIES):
+            y, x = self.draw_pixel(rng)
+            around = self.truth[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach]
+            if (abs(around - self.truth[y, x]) > _EDGE).any():
+                break
+        return y, x
+
     def errors(self, labels: Array, threshold: float) -> int:
         """How many visible pixels those labels miss by more."""
         disparities = labels[self.visible].astype(np.float32) + self.pair.disparities[0]
         return int(np.count_nonzero(abs(disparities - self.truth[self.visible]) > threshold))
+
+
+def span_around(centre: int, size: int, length: int) -> slice:
+    start = max(min(centre - size // 2, length - size), 0)
+    return slice(start, min(start + size, length))
 
 
 def _unoccluded(truth: Floats) -> Array:
@@ -59,10 +75,11 @@ def _range_around(disparities: Floats) -> range:
     )
 
 
-def load_example(scene: Scene, given: range) -> Example:
+def load_example(scene: Scene, given: range, in_colour: bool = False) -> Example:
     """The disparities are those given, else those that the set states, else a range around the truth."""
     try:
-        views, regions = grey_views(CpuWorkspace(1), *read_pair(*scene.pair())), scene.truth()
+        pictures = read_pair(*scene.pair())
+        views, regions = grey_views(CpuWorkspace(1), *pictures), scene.truth()
         truth = regions[ALL if ALL in regions else VISIBLE]
         if truth.shape != views.left.shape:
             raise StereolineError("its disparity map and its images differ in size; make them the same size")
@@ -78,7 +95,8 @@ def load_example(scene: Scene, given: range) -> Example:
             f"{str(scene.path)!r} has no true disparity that lies in the range and points into the right image; "
             "check the range and the map's units, or remove the pair"
         )
-    return Example(Pair(views, disparities), truth, visible, visible.sum(axis=1).cumsum())
+    colours = colours_of(*pictures, views) if in_colour else None
+    return Example(Pair(views, disparities, colours), truth, visible, visible.sum(axis=1).cumsum())
 
 
 def split(scenes: Sequence[Scene], share: float, seed: int, most: int | None) -> tuple[list[Scene], list[Scene]]:

@@ -12,10 +12,13 @@ from stereoline.cache import Store
 from stereoline.data.scenes import Scene
 from stereoline.devices import new_workspace
 from stereoline.kernels.workspace import Workspace
+from stereoline.networks.weights import SUFFIX
 from stereoline.parameters import Parameters
 
 Count = Annotated[int, Field(ge=1, le=4096)]
 Positive = Annotated[float, Field(gt=0, le=1e6)]
+Side = Annotated[int, Field(ge=2, le=1 << 14)]
+Strength = Annotated[float, Field(ge=0, le=2)]
 Weight = Annotated[float, Field(ge=0, le=1e6)]
 
 
@@ -24,6 +27,14 @@ class Settings(Parameters):
 
     validation: Annotated[float, Field(gt=0, lt=1)] = 0.1
     threshold: Positive = 3.0
+
+
+def beside(output: Path, kind: str) -> Path:
+    return output.with_name(f"{output.name}.{kind}")
+
+
+def weights_beside(configuration: Path, method: str) -> Path:
+    return configuration.with_suffix(f".{method}{SUFFIX}")
 
 
 @dataclass(frozen=True)
@@ -38,8 +49,11 @@ class TrainingJob:
     store: Store
     card: int | None
     threads: int
-    checkpoint: Path
+    output: Path
     show: Callable[[str, float], None]  # what is being done, and the share of it that is done
+
+    def weights_file(self, method: str) -> Path:
+        return weights_beside(self.output, method)
 
     def new_workspace(self) -> Workspace:
         workspace = new_workspace(self.card)

@@ -7,23 +7,25 @@ import math
 import statistics
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 
 from stereoline.errors import StereolineError
 from stereoline.kernels.types import Array
+from stereoline.kernels.workspace import Workspace
 from stereoline.networks.building import tensors_of
 from stereoline.networks.running import map_pieces
+from stereoline.networks.weights import Weights
 from stereoline.training.checkpoints import Checkpoint
 from stereoline.training.job import History, Point, Positive, Settings, TrainingJob
 
-_VALIDATIONS, _STEPS_AHEAD, _LARGEST_GRADIENT = 10, 4, 10.0
+_STEPS_AHEAD, _LARGEST_GRADIENT = 4, 10.0
 
 
 class DescentSettings(Settings):
@@ -37,10 +39,27 @@ class Lesson(ABC):
 
     settings_type: ClassVar[type[DescentSettings]]
     usual_steps: ClassVar[int]
+    validations: ClassVar[int] = 10
 
     def __init__(self, job: TrainingJob, network: Any, settings: Any) -> None:
         self.job, self.network, self.settings = job, network, settings
         self.device = next(network.parameters()).device
+        self._idle: list[Workspace] = []
+
+    @contextlib.contextmanager
+    def workspace(self, threads: int) -> Iterator[Workspace]:
+        """One that no other piece is using."""
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            workspace = self.job.new_workspace()
+        workspace.threads = threads
+        yield workspace
+        self._idle.append(workspace)
+
+    def groups(self) -> list[tuple[Iterable[nn.Parameter], float]]:
+        """The parameters, and how many times `train.rate` each group gets."""
+        return [(self.network.parameters(), 1.0)]
 
     def low_precision(self) -> contextlib.AbstractContextManager[Any]:
         """bfloat16, where the hardware has it."""
@@ -104,7 +123,10 @@ class _State:
     """The tensors of a checkpoint."""
 
     def __init__(self, lesson: Lesson) -> None:
-        self.network, parameters = lesson.network, lesson.network.parameters()
+        self.network, parameters = (
+            lesson.network,
+            [{"params": members, "times": times} for members, times in lesson.groups()],
+        )
         is_adam = lesson.settings.optimizer == "adam"
         self.optimizer = torch.optim.Adam(parameters) if is_adam else torch.optim.SGD(parameters, momentum=0.9)
         self.best = tensors_of(self.network)
@@ -137,7 +159,7 @@ def _validate(lesson: Lesson, state: _State, history: History, may_be_kept: bool
 
 
 @contextlib.contextmanager
-def _one_torch_thread() -> Iterator[None]:
+def one_torch_thread() -> Iterator[None]:
     """Between the pieces, torch's idle threads would spin on the cores that ours need."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -156,21 +178,22 @@ def descend(
         state.restore(saved)
     else:
         _validate(lesson, state, history, is_trained)
-    with ThreadPoolExecutor(1) as pool, _one_torch_thread():
+    with ThreadPoolExecutor(1) as pool, one_torch_thread():
         batches = _prefetched(lesson, history.step, pool)
         progress = job.progress(history.step, lesson.usual_steps, history.seconds)
         while progress < 1:
             started = time.perf_counter()
             pieces = next(batches)
             history.waiting += time.perf_counter() - started
-            state.optimizer.param_groups[0]["lr"] = _rate(lesson.settings, history.step, progress)
+            for group in state.optimizer.param_groups:
+                group["lr"] = group["times"] * _rate(lesson.settings, history.step, progress)
             state.losses.append(_set_gradients(lesson, pieces))
             state.optimizer.step()
             lesson.after_step(pieces)
             history.step += 1
             update_clock()
             before, progress = progress, job.progress(history.step, lesson.usual_steps, history.seconds)
-            if is_milestone := int(progress * _VALIDATIONS) > int(before * _VALIDATIONS):
+            if is_milestone := int(progress * lesson.validations) > int(before * lesson.validations):
                 _validate(lesson, state, history, True)
             if is_milestone or checkpoint.is_due:
                 checkpoint.write(history, state.tensors())
@@ -179,3 +202,20 @@ def descend(
         _validate(lesson, state, history, True)
     update_clock()
     return state.best
+
+
+def training_record(
+    job: TrainingJob, settings: Settings, starts: Sequence[Weights], history: History
+) -> dict[str, Any]:
+    """How weights came about. They have also seen the datasets of those that they started from."""
+    assert history.best
+    inherited = (name for weights in starts for name in weights.training.get("datasets", ()))
+    return {
+        "settings": settings.model_dump(),
+        "start": starts[0].digest if starts else None,
+        "seed": job.seed,
+        "steps": history.step,
+        "pairs": len(job.training),
+        "datasets": sorted({*inherited, *(scene.dataset for scene in job.training)}),
+        "validation_error": history.best.error,
+    }

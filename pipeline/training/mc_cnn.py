@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from stereoline.networks.running import map_pieces
-from stereoline.training.job import Count, Positive, TrainingJob
+from stereoline.training.job import Count, Positive, Strength, TrainingJob
+from stereoline.training.library import Library
 from stereoline.training.loop import DescentSettings, Lesson
-from stereoline.training.patches import SEARCH, Crops, Library, draw_crops
+from stereoline.training.patches import SEARCH, Crops, draw_crops, patch_library
 
 Offset = Annotated[float, Field(ge=0.5, le=2 * SEARCH - 2)]
 
@@ -23,7 +24,7 @@ _CROPS_PER_PIECE, _VALIDATION_STEPS, _SOFTMAX_SHARPNESS = 8, 16, 20.0
 class PatchSettings(DescentSettings):
     rate: Positive = 1e-3
     batch: Count = 32
-    augmentation: Annotated[float, Field(ge=0, le=2)] = 0.7
+    augmentation: Strength = 0.7
     positive: Offset = 0.5
     nearest_negative: Offset = 1.5
     farthest_negative: Offset = 6.0
@@ -52,10 +53,8 @@ class _PatchLesson(Lesson):
 
     def __init__(self, job: TrainingJob, network: Any, settings: PatchSettings) -> None:
         super().__init__(job, network, settings)
-        self._library, held_out = Library(job.training, job.disparities), Library(job.validation, job.disparities)
-        for index in range(self._library.held):
-            job.show("reading scenes", index / self._library.held)
-            self._library.source(index)
+        self._library, held_out = (patch_library(scenes, job.disparities) for scenes in (job.training, job.validation))
+        self._library.fill(job.show)
         rng = np.random.default_rng(job.seed)
         self._validation = [piece for _ in range(_VALIDATION_STEPS) for piece in self._pieces(held_out, 0, 0, rng)]
 
@@ -75,7 +74,7 @@ class _PatchLesson(Lesson):
         arrays = crops.left, crops.right, pixels, pixels // columns, matches, *whole
         return _Piece._make([*(torch.from_numpy(array).to(self.device) for array in arrays), []])
 
-    def _pieces(self, library: Library, step: int, strength: float, rng: Generator) -> list[_Piece]:
+    def _pieces(self, library: Library[Any], step: int, strength: float, rng: Generator) -> list[_Piece]:
         batch, most = self.settings.batch, _CROPS_PER_PIECE if self.device.type == "cpu" else self.settings.batch
         counts = [min(most, batch - done) for done in range(0, batch, most)]
         return [
@@ -117,6 +116,12 @@ def _mean(values: Tensor) -> Tensor:
     return values.sum() / max(len(values), 1)
 
 
+def cross_entropy(scores: Tensor, truth: Tensor) -> Tensor:
+    """Of each row. Every column is a negative, and the truth is shared between the two around it."""
+    shares = (1 - (torch.arange(scores.shape[1], device=scores.device) - truth[:, None]).abs()).relu()
+    return functional.cross_entropy(scores, shares, reduction="none")
+
+
 class FastLesson(_PatchLesson):
     settings_type = FastSettings
 
@@ -130,9 +135,7 @@ class FastLesson(_PatchLesson):
         self.note_costs(piece, negative)
         if self.settings.loss == "hinge":
             return _mean((self.settings.margin + negative - positive).relu())
-        # Every column is a negative, and the truth is shared between the two around it.
-        shares = (1 - (torch.arange(scores.shape[1], device=self.device) - piece.matches[:, None]).abs()).relu()
-        return _mean(functional.cross_entropy(scores * _SOFTMAX_SHARPNESS, shares, reduction="none"))
+        return _mean(cross_entropy(scores * _SOFTMAX_SHARPNESS, piece.matches))
 
 
 class AccurateLesson(_PatchLesson):

@@ -1,4 +1,4 @@
-"""Training any of the networks, from fresh or given weights to the file's content."""
+"""Training one network, from fresh or given weights to the file's content."""
 
 import os
 from collections.abc import Mapping
@@ -7,22 +7,31 @@ from typing import Any
 
 from stereoline.configuration import Step
 from stereoline.errors import StereolineError
-from stereoline.networks.architectures import ARCHITECTURES, MC_CNN_ACCURATE, MC_CNN_FAST, SGM_NET, SGM_NET_SIGNED
+from stereoline.networks.architectures import (
+    ARCHITECTURES,
+    MC_CNN_ACCURATE,
+    MC_CNN_FAST,
+    SGM_NET,
+    SGM_NET_SIGNED,
+    UNARY_CNN,
+)
 from stereoline.networks.building import load_into, new_network
 from stereoline.networks.running import device_of
 from stereoline.networks.weights import Weights, read_weights, shipped_weights
 from stereoline.stages.cost import CostMethod
 from stereoline.training.checkpoints import Checkpoint
 from stereoline.training.job import History, TrainingJob
-from stereoline.training.loop import Lesson, descend
+from stereoline.training.loop import Lesson, descend, training_record
 from stereoline.training.mc_cnn import AccurateLesson, FastLesson
 from stereoline.training.sgm_net import PathLesson
+from stereoline.training.unary_cnn import UnaryLesson
 
 LESSONS: dict[str, type[Lesson]] = {
     MC_CNN_FAST: FastLesson,
     MC_CNN_ACCURATE: AccurateLesson,
     SGM_NET: PathLesson,
     SGM_NET_SIGNED: PathLesson,
+    UNARY_CNN: UnaryLesson,
 }
 
 
@@ -43,7 +52,7 @@ def train_network(
     settings: Any,
     shape: Mapping[str, Any],
     start: str | os.PathLike[str] | None,
-) -> tuple[bytes, History]:
+) -> tuple[dict[Path, bytes], History]:
     """`steps` end with the cost that penalties are for; they are empty for a cost's own training."""
     cost = steps[-1].method.identity() if steps and isinstance(steps[-1].method, CostMethod) else None
     initial = None if start is None else _starting_weights(job.method, start, cost)
@@ -61,14 +70,5 @@ def train_network(
         load_into(network, initial)
     lesson = LESSONS[job.method](job, network.to(device_of(job.new_workspace())), settings, *([steps] if steps else []))
     tensors = descend(lesson, checkpoint, history, saved, initial is not None)
-    assert history.best
-    record = {
-        "settings": settings.model_dump(),
-        "start": recipe["start"],
-        "seed": job.seed,
-        "steps": history.step,
-        "pairs": len(job.training),
-        "datasets": sorted({scene.dataset for scene in job.training}),
-        "validation_error": history.best.error,
-    }
-    return Weights("", job.method, architecture, cost, tensors, record).encode(), history
+    record = training_record(job, settings, [initial] if initial else [], history)
+    return {job.output: Weights("", job.method, architecture, cost, tensors, record).encode()}, history

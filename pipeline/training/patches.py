@@ -1,6 +1,5 @@
 """Augmented crops for MC-CNN. A crop holds hundreds of overlapping patches, which share their convolutions."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,15 +11,12 @@ from numpy.random import Generator
 from stereoline.data.scenes import Scene
 from stereoline.intensities import moments
 from stereoline.kernels.types import Array, Floats
-from stereoline.training.examples import Example, load_example
+from stereoline.training.examples import Example
+from stereoline.training.library import Library
 
 ROWS, COLUMNS, SEARCH = 12, 32, 16  # the right crop is wider by SEARCH on either side
 
-_HELD_PIXELS = 1 << 28  # about 2.4 GB
-_STEPS_PER_SCENE = 4
 _MOST_MISALIGNMENT = 0.75
-_EDGE = 3  # pixels of disparity
-_EDGE_TRIES = 12
 
 
 class Crops(NamedTuple):
@@ -34,21 +30,19 @@ class _Source(NamedTuple):
     moments: tuple[tuple[float, float], ...]  # each view's mean and deviation
 
 
-class Library:
-    """The scenes that a step draws from: all that fit in memory, as a window that slides over the others."""
+def patch_library(scenes: Sequence[Scene], disparities: range) -> Library[_Source]:
+    def prepare(example: Example) -> _Source:
+        views = example.pair.views
+        return _Source(example, tuple(map(moments, views[:2], views[2:])))
 
-    def __init__(self, scenes: Sequence[Scene], disparities: range) -> None:
-        def load(index: int) -> _Source:
-            example = load_example(scenes[index], disparities)
-            views = example.pair.views
-            return _Source(example, tuple(map(moments, views[:2], views[2:])))
+    return Library(scenes, disparities, prepare)
 
-        self._count = len(scenes)
-        self.held = min(max(_HELD_PIXELS // load(0).example.truth.size, 2), len(scenes))
-        self.source = functools.lru_cache(self.held + self.held // 8)(load)
 
-    def draw(self, step: int, rng: Generator) -> _Source:
-        return self.source((step // _STEPS_PER_SCENE + int(rng.integers(self.held))) % self._count)
+def lightings(strength: float, rng: Generator) -> list[tuple[float, float]]:
+    """A gain and an offset for each standardised view: mostly alike."""
+    contrast, brightness = strength * rng.normal(0, (0.3, 0.4))
+    own = (strength * rng.normal(0, (0.07, 0.12)) for _ in range(2))
+    return [(math.exp(contrast + gain), float(brightness + offset)) for gain, offset in own]
 
 
 def _distortions(rng: Generator, strength: float) -> tuple[Array, Array]:
@@ -92,33 +86,21 @@ def _matches(example: Example, left: Array, right: Array) -> Floats:
     return np.where(usable, found[..., 0] + COLUMNS // 2 + SEARCH, np.nan).astype(np.float32)
 
 
-def _centre(example: Example, rng: Generator) -> tuple[int, int]:
-    """Crops with an edge in depth are favoured: that is where a patch's cost goes wrong."""
-    for _ in range(_EDGE_TRIES):
-        y, x = example.draw_pixel(rng)
-        around = example.truth[max(y - ROWS // 2, 0) : y + ROWS // 2, max(x - ROWS // 2, 0) : x + ROWS // 2]
-        if (abs(around - example.truth[y, x]) > _EDGE).any():
-            break
-    return y, x
-
-
 def _crop(source: _Source, reach: int, strength: float, rng: Generator) -> Crops:
     example, (left, right) = source.example, _distortions(rng, strength)
-    y, x = _centre(example, rng)
+    y, x = example.draw_near_edge(rng, ROWS // 2)
     left[:, 2] += x, y
     right[:, 2] += x - round(float(example.truth[y, x])) + rng.integers(-4, 5), y
-    contrast, brightness = strength * rng.normal(0, (0.3, 0.4))
     crops: list[Array] = []
-    for image, (mean, deviation), mapping, columns in zip(
-        example.pair.views[:2], source.moments, (left, right), (COLUMNS, COLUMNS + 2 * SEARCH), strict=True
+    widths, images = (COLUMNS, COLUMNS + 2 * SEARCH), example.pair.views[:2]
+    for image, (mean, deviation), mapping, columns, (gain, offset) in zip(
+        images, source.moments, (left, right), widths, lightings(strength, rng), strict=True
     ):
-        gain, offset = strength * rng.normal(0, (0.07, 0.12))
-        crop = (_warped(image, mapping, columns, reach) - mean) / deviation
-        crops.append(crop * math.exp(contrast + gain) + float(brightness + offset))
+        crops.append((_warped(image, mapping, columns, reach) - mean) / deviation * gain + offset)
     return Crops(crops[0], crops[1], _matches(example, left, right))
 
 
-def draw_crops(library: Library, step: int, count: int, reach: int, strength: float, rng: Generator) -> Crops:
+def draw_crops(library: Library[_Source], step: int, count: int, reach: int, strength: float, rng: Generator) -> Crops:
     """`strength` scales the augmentation: rotation, scale, shear, brightness and contrast."""
     crops = [_crop(library.draw(step, rng), reach, strength, rng) for _ in range(count)]
     return Crops(*map(np.stack, zip(*crops, strict=True)))

@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from stereoline.kernels.cpu.costs import stored_costs
-from stereoline.kernels.cpu.sgm import semi_global_match
 from stereoline.kernels.types import Array, Penalties
 from stereoline.kernels.workspace import Workspace
-from stereoline.stages.method import Pair
-from stereoline.stages.sgm import Sgm
+from stereoline.stages.method import Job, Pair
+from stereoline.stages.regulariser import Regulariser
 from stereoline.training.volumes import Volumes
 
 
@@ -17,7 +15,7 @@ def error_rate(
     volumes: Volumes,
     chosen: Iterable[tuple[int, Array]],
     penalties_of: Callable[[Pair], Penalties],
-    sgm: Sgm,
+    regulariser: Regulariser,
     threshold: float,
     workspace: Workspace,
 ) -> float:
@@ -26,8 +24,8 @@ def error_rate(
     for index, volume in chosen:
         example = volumes.examples[index]
         with workspace.serving(None):
-            costs = workspace.run(stored_costs, volume, volumes.spec(index), sgm.dtype)
-            winners = workspace.run(semi_global_match, costs, penalties_of(example.pair), sgm.paths, sgm.dtype)
+            inputs = {"cost": volumes.cost.held(volume, example.pair), "penalty": penalties_of(example.pair)}
+            winners = regulariser.solve(Job(example.pair, workspace, inputs), None).winners
             errors += example.errors(np.asarray(winners.label), threshold)
         pixels += int(example.rows[-1])
     return 100 * errors / pixels

@@ -1,19 +1,17 @@
 """The search for the best hand-set penalties: the baseline that learning must beat."""
 
-import json
 import math
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stereoline.configuration import FORMAT_VERSION, checked_steps
+from stereoline.configuration import checked_steps, encode_configuration
 from stereoline.errors import StereolineError
 from stereoline.kernels.types import Array
 from stereoline.stages.method import Job
-from stereoline.stages.sgm import Sgm
+from stereoline.stages.regulariser import Regulariser
 from stereoline.training.checkpoints import Checkpoint
 from stereoline.training.job import History, Point, Positive, Settings, TrainingJob
 from stereoline.training.scoring import error_rate
@@ -28,7 +26,7 @@ _GROUPS = (("p1", "p2"), ("p1", "p2", "q1"), ("p1", "p2", "q2"), ("p1", "alpha")
 
 
 class SearchSettings(Settings):
-    gigacells: Positive = 1.0  # how many training volumes a trial is scored on; they are held in memory
+    gigabytes: Positive = 1.0  # of training volumes, which a trial is scored on; they are held in memory
 
 
 def _trials(start: Values, is_better: Callable[[Values], bool]) -> Iterator[None]:
@@ -49,24 +47,14 @@ def _trials(start: Values, is_better: Callable[[Values], bool]) -> Iterator[None
                         break
 
 
-def _as_toml(parameters: Mapping[str, Mapping[str, Any]]) -> bytes:
-    lines = [f"format = {FORMAT_VERSION}", f"steps = {json.dumps(list(parameters))}"]
-    for step, values in parameters.items():
-        if "weights" in values:  # the file would look for a relative path in its own folder
-            values = {**values, "weights": str(Path(os.path.expanduser(str(values["weights"]))).absolute())}
-        settings = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
-        lines += ["", f"[{step}]", *settings] if values else []
-    return "\n".join([*lines, ""]).encode()
-
-
 def search_penalties(
     job: TrainingJob, parameters: dict[str, dict[str, Any]], settings: SearchSettings
-) -> tuple[bytes, History]:
+) -> tuple[dict[Path, bytes], History]:
     """A configuration file with the penalties that make the fewest errors on the training scenes."""
     steps = checked_steps(parameters)
-    regulariser = next((step for step in reversed(steps) if isinstance(step.method, Sgm)), None)
+    regulariser = next((step for step in reversed(steps) if isinstance(step.method, Regulariser)), None)
     if regulariser is None:
-        raise StereolineError("the search needs an sgm step; add one to steps")
+        raise StereolineError("the search needs an sgm or a crf step; add one to steps")
     cost, penalty = regulariser.inputs["cost"], regulariser.inputs["penalty"]
     start = {key: value or 1e-3 for key, value in penalty.method.model_dump().items()}
     checkpoint = Checkpoint(
@@ -77,7 +65,7 @@ def search_penalties(
 
     volumes, workspace = Volumes(job, [steps[0], cost]), job.new_workspace()
     held_out = volumes.add(job.validation)
-    tuning = [(index, volumes.read(index)) for index in volumes.add(job.training, settings.gigacells * 1e9)]
+    tuning = [(index, volumes.read(index)) for index in volumes.add(job.training, settings.gigabytes * 1e9)]
     update_clock, best, least = history.clock(), start, math.inf
 
     def with_values(values: Values) -> dict[str, dict[str, Any]]:
@@ -88,10 +76,15 @@ def search_penalties(
             methods = {step.name: step.method for step in checked_steps(with_values(values))}
         except StereolineError:  # out of bounds
             return math.inf
-        sgm, rule = methods[regulariser.name], methods[penalty.name]
-        assert isinstance(sgm, Sgm)
+        solver, rule = methods[regulariser.name], methods[penalty.name]
+        assert isinstance(solver, Regulariser)
         return error_rate(
-            volumes, chosen, lambda pair: rule.run(Job(pair, workspace, {}), None), sgm, settings.threshold, workspace
+            volumes,
+            chosen,
+            lambda pair: rule.run(Job(pair, workspace, {}), None),
+            solver,
+            settings.threshold,
+            workspace,
         )
 
     def is_better(values: Values) -> bool:
@@ -114,4 +107,4 @@ def search_penalties(
         job.show(
             f"trial {history.step}, error {least:.2f} %", job.progress(history.step, _USUAL_TRIALS, history.seconds)
         )
-    return _as_toml(with_values(best)), history
+    return {job.output: encode_configuration(with_values(best), job.output.parent)}, history

@@ -15,22 +15,24 @@ from stereoline.devices import uses_card
 from stereoline.errors import StereolineError, unknown
 from stereoline.kernels.workspace import DeviceError
 from stereoline.matcher import DEFAULT_CACHE_LIMIT, cache_bytes, checked_range, checked_threads
-from stereoline.networks.architectures import ARCHITECTURES
+from stereoline.networks.architectures import ARCHITECTURES, PAIRWISE_CNN, UNARY_CNN
 from stereoline.networks.weights import SUFFIX
 from stereoline.stages import METHODS
 from stereoline.training.examples import split
-from stereoline.training.job import History, Settings, TrainingJob
+from stereoline.training.job import History, Settings, TrainingJob, beside, weights_beside
 from stereoline.training.plot import plot_history
 from stereoline.training.search import SearchSettings, search_penalties
 
 AnyPath = str | os.PathLike[str]
 
-SEARCHED = ("fixed", "dynamic")
-TRAINABLE = (*ARCHITECTURES, *SEARCHED)
+SEARCHED = ("fixed", "dynamic", "contrast")
+JOINT = {"joint": (UNARY_CNN,), PAIRWISE_CNN: (UNARY_CNN, PAIRWISE_CNN)}  # and the weights that each writes
+CONFIGURING = (*SEARCHED, *JOINT)
+TRAINABLE = tuple(dict.fromkeys((*ARCHITECTURES, *CONFIGURING)))
 
 
 class Trained(NamedTuple):
-    path: Path  # the weights; for `fixed` and `dynamic`, a configuration file
+    path: Path  # the weights; for a search or a joint training, a configuration file
     plot: Path
     history: History
     seconds: float  # of this call, with the reading of scenes and the making of volumes
@@ -51,36 +53,60 @@ def _check_numbers(seed: int, minutes: float | None, **counts: int | None) -> No
             raise StereolineError(f"{name} cannot be {count!r}; give a whole number above 0")
 
 
-def _files(method: str, output: AnyPath, overwrite: bool) -> tuple[Path, Path, Path]:
-    """The result, the plot and the checkpoint."""
-    path, suffix = Path(os.path.expanduser(output)), ".toml" if method in SEARCHED else SUFFIX
-    if path.is_dir() or str(output).endswith(("/", os.sep)):
+def _checked_output(method: str, output: AnyPath, overwrite: bool) -> Path:
+    path, suffix = Path(os.path.expanduser(output)), ".toml" if method in CONFIGURING else SUFFIX
+    if not path.suffix or path.is_dir() or str(output).endswith(("/", os.sep)):
         path /= method + suffix
     if path.suffix.lower() != suffix:
         raise StereolineError(f"the output cannot be {str(path)!r}; give a folder, or a name that ends in {suffix}")
-    files = path, path.with_name(f"{path.name}.png"), path.with_name(f"{path.name}.checkpoint")
-    check_targets(files, ())
-    if path.exists() and not overwrite:
-        raise StereolineError(f"{str(path)!r} exists; choose another output, or add --overwrite")
-    return files
+    results = [path, *(weights_beside(path, network) for network in JOINT.get(method, ()))]
+    check_targets([*results, beside(path, "png"), beside(path, "checkpoint")], ())
+    if not overwrite and (taken := next(filter(Path.exists, results), None)):
+        raise StereolineError(f"{str(taken)!r} exists; choose another output, or add --overwrite")
+    return path
+
+
+def _crf_parameters(
+    method: str, changes: dict[str, Any], preset: str | None, config: Path | None
+) -> dict[str, dict[str, Any]]:
+    """With contrast weights, unless a Pairwise-CNN is to be trained and one that fits the cost is at hand."""
+    given = step_parameters(preset, config, changes, "cnn-crf", ["crf"])
+    if method == PAIRWISE_CNN and ("weights" in given.get("penalty", ()) or "weights" not in given.get("cost", ())):
+        return given
+    if changes.get("penalty.method", "contrast") != "contrast":
+        raise StereolineError(f"{method} starts from contrast weights here; drop penalty.method")
+    return step_parameters(preset, config, changes | {"penalty.method": "contrast"}, "cnn-crf", ["crf"])
 
 
 def _plan(
     method: str, changes: dict[str, Any], preset: str | None, config: Path | None, start: AnyPath | None
-) -> tuple[Settings, Callable[[TrainingJob], tuple[bytes, History]]]:
-    """The `train.` settings, and what makes the output's content."""
+) -> tuple[Settings, Callable[[TrainingJob], tuple[dict[Path, bytes], History]]]:
+    """The `train.` settings, and what makes the files' content."""
     given, shape = _section(changes, "train"), _section(changes, "network")
     if method in SEARCHED:
         if shape or start is not None:
             raise StereolineError(f"{method} has no network and no weights; drop --from and the network. settings")
         search = SearchSettings.checked("train", given)
-        parameters = step_parameters(preset, config, changes | {"penalty.method": method})
+        if method == "contrast":
+            parameters = _crf_parameters(method, changes, preset, config)
+        else:
+            parameters = step_parameters(preset, config, changes | {"penalty.method": method}, named=["sgm"])
         return search, lambda job: search_penalties(job, parameters, search)
+
+    if method in JOINT:
+        from stereoline.training.joint import JointSettings, train_jointly
+
+        if start is not None:
+            raise StereolineError(f"{method} starts from the weights that the pipeline has; use --config, not --from")
+        joint, parameters = JointSettings.checked("train", given), _crf_parameters(method, changes, preset, config)
+        return joint, lambda job: train_jointly(job, parameters, joint, shape)
 
     from stereoline.training.networks import LESSONS, train_network  # and torch with it
 
     steps, descent = [], LESSONS[method].settings_type.checked("train", given)
     if method in METHODS["penalty"]:
+        if other := next((key for key in changes if not key.startswith(("cost.", "rectify."))), None):
+            raise StereolineError(f"{other} has no part in training {method}; drop it, and fine-tune with --from")
         parameters = step_parameters(preset, config, changes, default_preset="sgm-net")
         steps = checked_steps({name: parameters.get(name, {}) for name in ("rectify", "cost")})
     elif changes or preset or config:
@@ -112,10 +138,11 @@ def train(
     """Train a network, or search for hand-set penalties. The same call resumes one that was stopped.
 
     Args:
-        method: mc-cnn-fast, mc-cnn-accurate, sgm-net, sgm-net-signed, fixed or dynamic.
+        method: mc-cnn-fast, mc-cnn-accurate, sgm-net, sgm-net-signed, unary-cnn, joint, pairwise-cnn; or, for a
+            search, fixed, dynamic or contrast.
         data: one or more datasets: folders, or "synthetic:COUNT".
         output: a file, or a folder for it. The plot and the checkpoint lie beside it.
-        cache_dir: for the cost volumes, which all penalties are trained on.
+        cache_dir: for the cost volumes, which SGM-Net and the searches need.
         start: weights to fine-tune: a file, or "shipped".
         steps, minutes: the budget; it ends with whichever is spent first.
         scenes: use at most so many pairs.
@@ -128,11 +155,11 @@ def train(
     if method not in TRAINABLE:
         raise unknown("method to train", method, TRAINABLE)
     _check_numbers(seed, minutes, steps=steps, scenes=scenes)
-    path, plot, checkpoint = _files(method, output, overwrite)
+    path = _checked_output(method, output, overwrite)
     chosen, run = _plan(
         method, dict(flattened(settings or {})), preset, None if config is None else Path(config), start
     )
-    if not cache_dir and method not in METHODS["cost"]:
+    if not cache_dir and method not in (*METHODS["cost"], *JOINT):
         raise StereolineError(f"{method} is trained on cached cost volumes; give a cache_dir")
     roots = [data] if isinstance(data, str | os.PathLike) else data
     found = {scene.path: scene for root in roots for scene in find_scenes(Path(os.path.expanduser(root)))}
@@ -146,15 +173,15 @@ def train(
         store=Store(Path(os.path.expanduser(cache_dir or "")), cache_bytes(cache_limit)),
         card=0 if uses_card(device) else None,
         threads=checked_threads(threads),
-        checkpoint=checkpoint,
+        output=path,
         show=show,
     )
     try:
-        content, history = run(job)
+        files, history = run(job)
     except DeviceError as error:
         raise StereolineError(str(error)) from None
-    write_files({path: content})
-    checkpoint.unlink(missing_ok=True)
-    loss_name = "training error, %" if method in SEARCHED else "training loss"
+    write_files(files)
+    beside(path, "checkpoint").unlink(missing_ok=True)
+    plot, loss_name = beside(path, "png"), "training error, %" if method in SEARCHED else "training loss"
     write_files({plot: plot_history(history, method, loss_name, chosen.threshold)})
     return Trained(path, plot, history, time.perf_counter() - started)

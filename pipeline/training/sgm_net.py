@@ -15,14 +15,13 @@ from stereoline.kernels.types import DIRECTIONS, Array, PenaltyMaps
 from stereoline.networks.sgm_net import PATHS, Guide, penalty_maps
 from stereoline.stages.method import Pair
 from stereoline.stages.sgm import Sgm
-from stereoline.training.job import Count, Positive, TrainingJob, Weight
+from stereoline.training.examples import span_around
+from stereoline.training.job import Count, Positive, Side, TrainingJob, Weight
 from stereoline.training.loop import DescentSettings, Lesson
 from stereoline.training.path_costs import path_costs
 from stereoline.training.path_losses import decision_loss, neighbour_loss, path_loss
 from stereoline.training.scoring import error_rate
 from stereoline.training.volumes import Volumes
-
-Side = Annotated[int, Field(ge=2, le=1 << 14)]
 
 _CANDIDATES = 2  # pairs drawn for each one wanted, since not all meet the necessary condition
 
@@ -52,11 +51,6 @@ class _Piece(NamedTuple):
     seed: int
 
 
-def _span(centre: int, size: int, length: int) -> slice:
-    start = max(min(centre - size // 2, length - size), 0)
-    return slice(start, min(start + size, length))
-
-
 def _candidate_pairs(labels: Array, count: int, rng: Generator) -> list[Array]:
     """Flat, slant and border pairs, for each direction in turn. `labels` are whole numbers, or NaN."""
     pairs, padded = [], np.pad(labels, 1, constant_values=np.nan)
@@ -79,14 +73,17 @@ class PathLesson(Lesson):
         views = (example.pair.views for example in self._volumes.examples[: len(job.training)])
         self._guides = [Guide.of(view.left, view.left_void, self.device) for view in views]
         units = self._volumes.cost.units()
-        self._largest, self._largest_byte = units.largest, units.largest * units.byte_scale
+        self._largest, self._largest_held = (
+            units.largest,
+            units.largest * float(units.scaling(self._volumes.cost.dtype)[0]),
+        )
         self._workspace = job.new_workspace()
 
     def _piece(self, rng: Generator) -> _Piece:
         settings, index = self.settings, int(rng.integers(len(self._guides)))
         example = self._volumes.examples[index]
         sizes = settings.crop_height, settings.crop_width
-        crop = tuple(map(_span, example.draw_pixel(rng), sizes, example.truth.shape))
+        crop = tuple(map(span_around, example.draw_pixel(rng), sizes, example.truth.shape))
         costs, labels = self._volumes.read(index, *crop), example.truth[crop] - example.pair.disparities[0]
         labels[~((labels > -0.5) & (labels < costs.shape[2] - 0.5))] = np.nan
         count = max(settings.samples, settings.decision_samples if settings.decision else 0)
@@ -126,7 +123,7 @@ class PathLesson(Lesson):
             penalties = self.network(piece.guide).contiguous()
         in_each_direction = piece.pixels + torch.arange(PATHS, device=self.device)[:, None] * len(piece.labels)
         cells = torch.cat([in_each_direction.flatten(), *piece.pairs])
-        paths = path_costs(piece.costs, penalties * self._largest_byte, cells, workspace) / self._largest_byte
+        paths = path_costs(piece.costs, penalties * self._largest_held, cells, workspace) / self._largest_held
         at_pixels, at_pairs = paths.tensor_split([in_each_direction.numel()])
         at_pixels, truth = at_pixels.view(PATHS, len(piece.pixels), -1), piece.labels[piece.pixels]
         loss: Tensor = penalties.new_zeros(())

@@ -1,4 +1,4 @@
-"""Frozen cost volumes for training, as bytes in the cache. They are the `cost` stage's own entries."""
+"""Frozen cost volumes for training, in the cache, and mostly as bytes. They are the `cost` stage's own entries."""
 
 import dataclasses
 import math
@@ -21,32 +21,34 @@ class Volumes:
     def __init__(self, job: TrainingJob, steps: Sequence[Step]) -> None:
         self._job, cost = job, steps[-1]
         assert isinstance(cost.method, CostMethod)
-        self.cost = cost.method.model_copy(update={"form": "byte"})
+        self.cost = cost.method.model_copy(update={"form": cost.method.trains_as})
         self._steps = [*steps[:-1], dataclasses.replace(cost, method=self.cost)]
         self.examples: list[Example] = []
         self._keys: list[str] = []
 
-    def _cells(self, first: int) -> int:
-        return sum(math.prod(self.spec(index).shape) for index in range(first, len(self.examples)))
+    def _bytes(self, first: int) -> int:
+        return sum(
+            math.prod(self.spec(index).shape) for index in range(first, len(self.examples))
+        ) * self.cost.bytes_per_pixel(1)
 
-    def add(self, scenes: Sequence[Scene], enough_cells: float = math.inf) -> range:
+    def add(self, scenes: Sequence[Scene], enough_bytes: float = math.inf) -> range:
         """Make the volumes that the cache lacks, and check the others. Gives their indices."""
-        job, first, held, cells = self._job, len(self.examples), self._cells(0), 0
+        job, first, held, added_bytes = self._job, len(self.examples), self._bytes(0), 0
         for done, scene in enumerate(scenes):
             job.show("reading scenes", done / len(scenes))
-            example = load_example(scene, job.disparities)
+            example = load_example(scene, job.disparities, self.cost.reads_colour)
             run = self._run(example)
             with run.workspace.serving(None):
                 self._keys.append(run.key(self._steps[-1]))
                 self.examples.append(example._replace(pair=run.pair))
-            cells += self._cells(first + done)
-            if (held + cells) * _PADDING > job.store.limit:
-                size = (held + min(cells * len(scenes) / (done + 1), max(enough_cells, cells))) * _PADDING
+            added_bytes += self._bytes(first + done)
+            if (held + added_bytes) * _PADDING > job.store.limit:
+                size = (held + min(added_bytes * len(scenes) / (done + 1), max(enough_bytes, added_bytes))) * _PADDING
                 raise StereolineError(
                     f"the cost volumes need about {size / 1e6:,.1f} MB of cache, and its limit is "
                     f"{job.store.limit / 1e6:,.1f} MB; raise --cache-limit, or use fewer pairs with --scenes"
                 )
-            if cells >= enough_cells:
+            if added_bytes >= enough_bytes:
                 break
         added = range(first, len(self.examples))
         # Those that are there go first, so that the others do not evict them.

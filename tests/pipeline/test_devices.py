@@ -78,10 +78,11 @@ def actions(card):
         SMALL | {"settings": {"cost.method": "zncc", "penalty.method": "dynamic"}},
         SMALL | {"stages": "cost"},
         SMALL | {"preset": "sgm-net", "stages": "cost"},
+        SMALL | {"stages": "crf,refine", "settings": {"crf.iterations": 1}},
         SMALL | {"settings": {"cost.aggregations": 1, "sgm.aggregations": 1, "refine.rays": 16, "refine.bilateral": 1}},
         {"settings": {"refine.fill": False, "refine.speckle_size": 0}},
     ],
-    ids=["right view", "zncc", "cost alone", "mc-cnn", "options without kernels", "range estimated"],
+    ids=["right view", "zncc", "cost alone", "mc-cnn", "crf", "options without kernels", "range estimated"],
 )
 def test_equals_the_cpu(card, options):
     result = match(LEFT, RIGHT, device="cuda", **options)

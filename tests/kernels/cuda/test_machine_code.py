@@ -14,6 +14,7 @@ from stereoline.kernels import cuda as package
 from stereoline.kernels.cpu.backtracking import follow_lines, sweep_back
 from stereoline.kernels.cpu.census import census_costs, census_offsets
 from stereoline.kernels.cpu.costs import cost_rows, stored_costs
+from stereoline.kernels.cpu.dual_mm import dual_mm
 from stereoline.kernels.cpu.edges import find_edges
 from stereoline.kernels.cpu.images import box_sums, grey_view, mirrored
 from stereoline.kernels.cpu.refine import refine
@@ -21,7 +22,7 @@ from stereoline.kernels.cpu.sgm import semi_global_match
 from stereoline.kernels.cpu.zncc import zncc_costs
 from stereoline.kernels.cuda import compiling
 from stereoline.kernels.cuda.workspace import CudaWorkspace
-from stereoline.kernels.types import ConstantPenalties, EdgePenalties, Refinement
+from stereoline.kernels.types import ConstantPenalties, EdgePenalties, EdgeWeights, Refinement
 
 from scenes import plain_views
 from simulator import SimulatedCard
@@ -66,6 +67,7 @@ def every_kernel(run):
         run(cost_rows, census if dtype == np.uint8 else stored, range(1), dtype)
         for costs, penalties in ((census, FIXED), (census, edges), (stored, FIXED), (stored, SIGNED)):
             winners = run(semi_global_match, costs, penalties, 4, dtype, len)
+        run(dual_mm, stored, EdgeWeights(np.zeros((2, 1, 1), np.float32), 1, 2), 2, dtype)
         run(refine, winners, views, range(128), Refinement("none", True, 1, 1, 1, True, median))
     taps = np.zeros((4, 1, 1), np.int32)
     tapped, back = run(follow_lines, np.zeros((1, 1, 1), np.uint8), np.zeros((4, 1, 1, 4), np.float32), taps, 1)

@@ -20,10 +20,14 @@ def dataset(command):
         "sgm-net-signed --from shipped",
         "mc-cnn-fast --set network.layers=1 -o mine.safetensors",
         "dynamic --preset mc-cnn --set cost.weights=cost.safetensors",
+        "unary-cnn --set network.channels=4",
+        "contrast --preset census -o new",
+        "sgm-net --config my.toml",
     ],
 )
 def test_the_advice_that_ends_a_training_works(command, line):
     shutil.copy(SHIPPED / "mc-cnn-fast.safetensors", "cost.safetensors")
+    Path("my.toml").write_text("[refine]\nmedian = 3")
     status, output, _ = command(f"train {line} data --steps 2")
     assert status == 0 and "validation error" in output
     status, output, _ = command(output.split("stereoline LEFT RIGHT")[1] + "left.png right.png")
@@ -36,6 +40,7 @@ def test_the_advice_that_ends_a_training_works(command, line):
         ("sgmnet data", "did you mean 'sgm-net'"),
         ("sgm-net nowhere", "not a folder"),
         ("sgm-net data --scenes 1", "at least 2 pairs"),
+        ("sgm-net data --set penalty.weights=mine.safetensors", "fine-tune with --from"),
         ("sgm-net data --steps 0", "steps cannot be 0"),
         ("sgm-net data --minutes nan", "minutes cannot be nan"),
         ("sgm-net data --seed -1", "seed cannot be -1"),
@@ -50,6 +55,10 @@ def test_the_advice_that_ends_a_training_works(command, line):
         ("mc-cnn-fast data --from shipped --set network.layers=5", "layers=4"),
         ("mc-cnn-accurate data --from shipped", "no weights ship"),
         ("fixed data --from shipped", "no network"),
+        ("unary-cnn data --set network.layers=4", "should be odd"),
+        ("joint data --preset census", "needs the steps cost (unary-cnn)"),
+        ("joint data --from shipped", "use --config"),
+        ("pairwise-cnn data --set network.channels=3", "keep the architecture"),
     ],
 )
 def test_bad_input(refused, line, message):

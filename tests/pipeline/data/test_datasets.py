@@ -93,6 +93,7 @@ def test_plain_folders_pair_by_name(tmp_path, files):
     [
         ("left/7.png right/8.png disparity/7.pfm", "7.pfm' has no right image"),
         ("left/7.png left/7.jpg right/7.png disparity/7.pfm", "both .*7.jpg.*7.png"),
+        ("left/left_7.png right/right_7.png disparity/7.pfm", "has no images .* rename"),
         ("left/7.png right/7.png", "no pairs with truth"),
     ],
 )
@@ -107,3 +108,23 @@ def test_synthetic_scenes_by_count_and_first_seed():
     for name in ("synthetic", "synthetic:0", "synthetic:-3", "synthetic:2000000"):
         with pytest.raises(StereolineError, match="give synthetic:COUNT"):
             find_scenes(Path(name))
+
+
+def test_left_and_right_may_also_name_sequences_and_our_own_output_is_skipped(tmp_path, caplog):
+    drives = ("straight", "turn_left", "turn_right")
+    for drive in drives:
+        write_tree(tmp_path / drive, "left/7.png right/7.png disparity/7.pfm disp_right/7.pfm", 9)
+    write_tree(tmp_path, "out/disparity.pfm", 9)
+    pairs = {tuple(tmp_path / drive / side / "7.png" for side in ("left", "right")) for drive in drives}
+    assert {tuple(scene.pair()) for scene in find_scenes(tmp_path)} == pairs
+    assert "Skipping 1 of the maps" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("stored", "known"), [([0, 3], [3]), ([-1, -1, 0, 3], [3]), ([-9999, 3], [3]), ([-2, -1, 3], [-2, -1, 3])]
+)
+def test_fill_values_are_no_truth(tmp_path, stored, known):
+    write_tree(tmp_path, "left.png right.png", 9)
+    np.save(tmp_path / "disparity.npy", [stored])
+    truth = find_scenes(tmp_path)[0].truth()[ALL]
+    assert truth[~np.isnan(truth)].tolist() == known

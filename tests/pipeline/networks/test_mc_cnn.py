@@ -44,7 +44,9 @@ def test_bands_and_blocks_equal_the_plain_network(method, rng):
     weights, shape, disparities = random_weights(method), random_shape(rng, 110, 330), random_range(rng, 12)
     network, views = trained_network(weights, torch.device("cpu")), random_views(rng, shape)
     spec, expected = CostSpec(*shape, disparities, CostUnits(1, 128)), plain_volume(weights, views, disparities)
-    volume = cost_volume(network, views, spec, np.float32, 1)
+    volume = cost_volume(network, views[:2], views[2:], spec, np.float32, 1)
     np.testing.assert_allclose(volume, expected, atol=1e-5)
-    np.testing.assert_array_equal(cost_volume(network, views, spec, np.float32, 3), volume)
-    np.testing.assert_allclose(cost_volume(network, views, spec, np.uint8, 2), expected * 128, atol=0.501)
+    np.testing.assert_array_equal(cost_volume(network, views[:2], views[2:], spec, np.float32, 3), volume)
+    np.testing.assert_allclose(
+        cost_volume(network, views[:2], views[2:], spec, np.uint8, 2), expected * 128, atol=0.501
+    )

@@ -131,5 +131,5 @@ def test_loading_leaves_torchs_state_alone():
 
 def test_shipped_weights_were_trained_only_on_free_data():
     records = [read_weights(path).training for path in SHIPPED.glob("*.safetensors")]
-    assert len(records) >= 2
-    assert all(set(record["datasets"]) <= {MIDDLEBURY_CLASSIC, SYNTHETIC} and not record["start"] for record in records)
+    assert len(records) >= 4
+    assert all(set(record["datasets"]) <= {MIDDLEBURY_CLASSIC, SYNTHETIC} for record in records)

@@ -5,7 +5,7 @@ import torch
 from stereoline.devices import new_workspace
 from stereoline.kernels.cuda.workspace import CudaWorkspace
 from stereoline.training.path_costs import path_costs
-from stereoline.training.path_losses import neighbour_loss, path_loss
+from stereoline.training.path_losses import decision_loss, neighbour_loss, path_loss
 
 from simulator import SimulatedCard
 
@@ -46,3 +46,11 @@ def test_neighbour_loss(next_truth, paid):
     expected = np.maximum(ways[2] - np.delete(ways, 2) + 25, 0).sum()
     loss = neighbour_loss(torch.tensor(paths[None]), penalties, torch.tensor([2]), torch.tensor([next_truth]), 25)
     assert loss == expected
+
+
+@pytest.mark.parametrize("invariance", [0, 1])
+def test_decision_loss(invariance):
+    totals = np.array([7.0, 5, 6, 10])
+    odds = np.exp(-totals / (0.5 * 2.05**invariance))
+    loss = decision_loss(torch.tensor(totals[None]), torch.tensor([0.2]), 1, 0.5, invariance)
+    assert loss.item() == pytest.approx(-np.log(0.01 + odds[:2].sum() / odds.sum()))

@@ -8,12 +8,12 @@ import pytest
 
 from stereoline import Matcher, StereolineError, train
 from stereoline.data.datasets import find_scenes
-from stereoline.data.scenes import ALL
+from stereoline.data.scenes import MIDDLEBURY_CLASSIC, PLAIN, SYNTHETIC
 from stereoline.networks.weights import read_weights, shipped_weights
 from stereoline.stages.cost import Census
 from stereoline.training import checkpoints
 
-from learning import TINY_TOWERS, write_dataset
+from learning import TINY_TOWERS, Killed, kill_at, unseen_error, write_dataset
 
 
 @pytest.fixture(scope="module")
@@ -38,12 +38,6 @@ def run(folders, tmp_path):
     return run
 
 
-def unseen_error(folders, **options):
-    matcher = Matcher(disparity_range=(0, 15), stages="sgm", **options)
-    scenes = find_scenes(folders["unseen"])
-    return np.mean([abs(matcher(*scene.pair()).disparity - scene.truth()[ALL])[:, 16:] > 1 for scene in scenes])
-
-
 @pytest.mark.parametrize(
     ("method", "data", "settings"),
     [
@@ -62,23 +56,12 @@ def test_training_lowers_the_error_on_unseen_scenes(run, folders, method, data, 
     start = run(method, data, "start/", settings | {"train.rate": 1e-9}, steps=1)
     trained = run(method, data, settings=settings, steps=100)
     before, after = (
-        unseen_error(folders, settings={stage: {"method": method, "weights": made.path}}) for made in (start, trained)
+        unseen_error(folders["unseen"], "sgm", settings={stage: {"method": method, "weights": made.path}})
+        for made in (start, trained)
     )
     assert after < 0.95 * before
     assert read_weights(trained.path).training["steps"] == 100 and cv2.imread(str(trained.plot)).std() > 0
     assert set(trained.path.parent.iterdir()) == {trained.path, trained.plot}
-
-
-class Killed(BaseException):
-    pass
-
-
-def kill_at(word):
-    def show(doing, share):
-        if doing.startswith(word):
-            raise Killed
-
-    return show
 
 
 @pytest.mark.parametrize(
@@ -91,7 +74,7 @@ def test_a_resumed_run_equals_an_undisturbed_one(run, monkeypatch, method, word)
         run(method, steps=20, show=kill_at(word))
     with pytest.raises(StereolineError, match="unfinished training that differs in seed"):
         run(method, steps=20, seed=1)
-    resumed = run(method, steps=20, show=kill_at("step 2,"))
+    resumed = run(method, steps=20, show=kill_at(f"{word.split()[0]} 2,"))
     assert resumed.path.read_bytes() == whole.path.read_bytes() and resumed.history.points == whole.history.points
     assert run(method, output="other/", steps=20, seed=1).history.points != whole.history.points
 
@@ -103,6 +86,7 @@ def test_a_time_budget_ends_the_training(run):
 def test_fine_tuning_starts_from_the_shipped_weights_and_never_ends_worse(folders, tmp_path):
     tuned = train("mc-cnn-fast", folders["dense"], tmp_path, start="shipped", steps=2, settings={"train.rate": 1})
     assert tuned.history.best.step == 0 and read_weights(tuned.path) == shipped_weights("mc-cnn-fast")[0]
+    assert set(read_weights(tuned.path).training["datasets"]) == {PLAIN, SYNTHETIC, MIDDLEBURY_CLASSIC}
 
 
 def test_volumes_are_the_cost_stages_chunked_bytes(run, folders, tmp_path, monkeypatch):
@@ -129,4 +113,21 @@ def test_the_search_mends_bad_penalties(run, folders, method):
     bad = {"cost": {"method": "zncc"}, "penalty": {"method": method, "p1": 0.02, "p2": 0.04}}
     found = run(method, settings=bad, steps=40)
     assert tomllib.loads(found.path.read_text())["penalty"]["p2"] > 0.2
-    assert unseen_error(folders, config=found.path) < 0.9 * unseen_error(folders, settings=bad)
+    assert unseen_error(folders["unseen"], "sgm", config=found.path) < 0.9 * unseen_error(
+        folders["unseen"], "sgm", settings=bad
+    )
+
+
+@pytest.mark.parametrize("fault", ["zeroed", "cut short", "new truth"])
+def test_a_checkpoint_that_no_longer_holds_is_refused(run, folders, tmp_path, monkeypatch, fault):
+    monkeypatch.setattr(checkpoints, "SECONDS_APART", 0)
+    monkeypatch.setitem(folders, "own", write_dataset(tmp_path / "own", 2))
+    with pytest.raises(Killed):
+        run("sgm-net", "own", steps=3, show=kill_at("step 1,"))
+    file = tmp_path / "out/sgm-net.safetensors.checkpoint"
+    if fault == "new truth":
+        write_dataset(tmp_path / "own", 2, labelled=0.5)
+    else:
+        file.write_bytes(file.read_bytes()[:-400] + bytes(400 * (fault == "zeroed")))
+    with pytest.raises(StereolineError, match="delete it"):
+        run("sgm-net", "own", steps=3)

@@ -1,0 +1,40 @@
+"""What `sgm` and `crf` have in common: costs and penalties in, each pixel's winner out."""
+
+from abc import abstractmethod
+from typing import ClassVar, NamedTuple
+
+from stereoline.cache import Writer
+from stereoline.kernels.types import Maps, Winners
+from stereoline.kernels.workspace import Workspace
+from stereoline.stages.method import MAP_AXES, REGULARISER, Iteration, Job, Method, Pair
+from stereoline.stages.volumes import unrefined_maps
+
+
+class Regularised(NamedTuple):
+    winners: Winners
+    iterations: tuple[Iteration, ...] = ()
+
+
+class Regulariser(Method):
+    needs = ("cost", "penalty")
+    usual_penalty: ClassVar[str]  # the method that comes with it, when it replaces a preset's
+
+    @property
+    def role(self) -> str:
+        return REGULARISER
+
+    @abstractmethod
+    def solve(self, job: Job, entry: Writer | None) -> Regularised:
+        """It writes all but the winners to the entry."""
+
+    def run(self, job: Job, entry: Writer | None) -> Regularised:
+        product = self.solve(job, entry)
+        if entry:
+            entry.put(product.winners._asdict(), MAP_AXES)
+        return product
+
+    def iterations_of(self, product: Regularised) -> tuple[Iteration, ...]:
+        return product.iterations
+
+    def maps(self, product: Regularised, pair: Pair, workspace: Workspace) -> Maps:
+        return unrefined_maps(product.winners, pair, workspace)

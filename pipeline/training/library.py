@@ -1,0 +1,42 @@
+"""The scenes that a cost's training draws from."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from numpy.random import Generator
+
+from stereoline.data.scenes import Scene
+from stereoline.training.examples import Example, load_example
+
+Source = TypeVar("Source")
+
+_HELD_PIXELS = 1 << 28  # about 2.4 GB, before `prepare`
+_STEPS_PER_SCENE = 4
+
+
+class Library(Generic[Source]):
+    """All that fit in memory, as a window that slides over the others."""
+
+    def __init__(
+        self,
+        scenes: Sequence[Scene],
+        disparities: range,
+        prepare: Callable[[Example], Source],
+        in_colour: bool = False,
+        bulk: int = 1,
+    ) -> None:
+        """`bulk` is about how many times larger `prepare` makes an example."""
+        self._count, pixels = len(scenes), load_example(scenes[0], disparities).truth.size
+        self._held = min(max(_HELD_PIXELS // (bulk * pixels), 2), len(scenes))
+        self._source = functools.lru_cache(self._held + self._held // 8)(
+            lambda index: prepare(load_example(scenes[index], disparities, in_colour))
+        )
+
+    def fill(self, show: Callable[[str, float], None]) -> None:
+        for index in range(self._held):
+            show("reading scenes", index / self._held)
+            self._source(index)
+
+    def draw(self, step: int, rng: Generator) -> Source:
+        return self._source((step // _STEPS_PER_SCENE + int(rng.integers(self._held))) % self._count)
