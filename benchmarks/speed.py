@@ -10,7 +10,7 @@ import stereoline
 
 from peers import data_folder, grey_pair, kitti_scene, opencv, print_heading, print_machine, print_row
 
-RUNS = 21
+RUNS, SLOW_RUNS = 21, 11
 SIZES = [(1242, 375, 128), (640, 480, 64), (1920, 1080, 256), (1242, 375, 100), (320, 240, 32)]
 VARIANTS = [
     {"penalty.method": "dynamic"},
@@ -20,9 +20,9 @@ VARIANTS = [
 ]
 
 
-def median_milliseconds(*runs):
+def median_milliseconds(count, *runs):
     times = [[] for _ in runs]
-    for _ in range(1 + RUNS):
+    for _ in range(1 + count):
         for run, taken in zip(runs, times, strict=True):
             started = time.perf_counter()
             run()
@@ -31,7 +31,9 @@ def median_milliseconds(*runs):
 
 
 def compare(name, pair, count, matcher, mode, is_slower=False):
-    ours, theirs = median_milliseconds(partial(matcher, *pair), partial(opencv(mode, count).compute, *pair))
+    ours, theirs = median_milliseconds(
+        SLOW_RUNS if is_slower else RUNS, partial(matcher, *pair), partial(opencv(mode, count).compute, *pair)
+    )
     height, width = pair[0].shape
     ratio = ours / theirs if is_slower else theirs / ours
     print_row(f"{width} x {height} x {count}", name, f"{ours:.1f}", mode, f"{theirs:.1f}", ratio)
