@@ -6,7 +6,7 @@ import pytest
 from stereoline import StereolineError
 from stereoline.data.scenes import ALL, PLAIN, Scene
 from stereoline.training.examples import load_example, split
-from stereoline.training.patches import Library, draw_crops
+from stereoline.training.patches import draw_crops, patch_library
 
 from scenes import box_scene
 
@@ -53,7 +53,7 @@ def test_augmented_crops_keep_their_matches(strength):
     y, x = np.indices((200, 400), np.float32)
     disparity = 0.05 * x + 0.1 * y - 12
     left, right = np.sin(x / 3), np.sin((x + 0.1 * y - 12) / 0.95 / 3)
-    library = Library([scene_of(left, right, disparity)], range(0))
+    library = patch_library([scene_of(left, right, disparity)], range(0))
     fits = []
     for crop, other, matches in zip(*draw_crops(library, 0, 30, 0, strength, np.random.default_rng(0)), strict=True):
         found = np.array([np.interp(at, np.arange(len(row)), row) for at, row in zip(matches, other, strict=True)])
