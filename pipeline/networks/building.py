@@ -52,7 +52,8 @@ def tensors_of(network: nn.Module) -> dict[str, Array]:
     return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
 
 
-def load_into(network: nn.Module, weights: Weights) -> None:
+def loaded_network(weights: Weights) -> Any:
+    network = new_network(weights.method, weights.architecture)
     shapes = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
     given = {name: tensor.shape for name, tensor in weights.tensors.items()}
     if misfits := sorted(set(shapes.items()) ^ set(given.items())):
@@ -60,11 +61,10 @@ def load_into(network: nn.Module, weights: Weights) -> None:
             f"the tensor {misfits[0][0]!r} of {weights!r} does not fit its architecture; train it again"
         )
     network.load_state_dict({name: torch.tensor(tensor) for name, tensor in weights.tensors.items()})
+    return network
 
 
 @functools.lru_cache(8)
 def trained_network(weights: Weights, device: torch.device) -> Any:
     with torch.inference_mode(False):
-        network = new_network(weights.method, weights.architecture)
-        load_into(network, weights)
-        return network.to(device).requires_grad_(False)
+        return loaded_network(weights).to(device).requires_grad_(False)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from stereoline.intensities import standardised
 from stereoline.kernels.types import Array, Bytes, Floats
 from stereoline.networks.architectures import CrfTower, PairwiseTower, UnaryTower
-from stereoline.networks.running import for_kernels, inferring, map_pieces, new_tensor, spans
+from stereoline.networks.running import for_kernels, inferring, map_pieces, new_tensor, spans, with_margin
 from stereoline.networks.siamese import Siamese, diagonals
 
 GAIN = 16  # on what the first filters see of texture, which is faint beside brightness and would be learned slowly
@@ -30,7 +30,7 @@ def _mirrored_margin(channels: list[Floats], reach: int) -> Floats:
 
 
 def _tanh(values: Tensor) -> Tensor:
-    """By way of the logistic function, which torch computes several times faster on a CPU."""
+    """By way of the logistic function, which takes torch half the time on a CPU."""
     if values.requires_grad:
         return (values + values).sigmoid() * 2 - 1
     return values.mul_(2).sigmoid_().mul_(2).sub_(1)
@@ -114,9 +114,7 @@ def learned_weights(network: PairwiseCnn, image: Array, void: Bytes, threads: in
     @inferring(device)
     def fill(tile: tuple[slice, slice]) -> None:
         rows, columns = tile
-        weights[:, rows, columns] = network(
-            padded[rows.start : rows.stop + margin, columns.start : columns.stop + margin]
-        )
+        weights[:, rows, columns] = network(with_margin(padded, rows, columns, margin))
 
     tiles = itertools.product(spans(height, _TILE_ROWS, device), spans(width, _TILE_COLUMNS, device))
     map_pieces(fill, list(tiles), threads, device)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from stereoline.kernels.cpu.threads import run_together
+from stereoline.kernels.cpu.tiling import even_part
 from stereoline.kernels.workspace import Workspace
 
 Piece = TypeVar("Piece")
@@ -25,9 +26,13 @@ def device_of(workspace: Workspace) -> torch.device:
 
 def spans(length: int, most: int, device: torch.device) -> list[slice]:
     """Parts of an axis, of nearly one size: `most` at most on a CPU. They do not depend on the number of threads."""
-    count = -(-length // (most * _TILE_SIDE[device.type]))
-    size = -(-length // count)
+    size = even_part(length, most * _TILE_SIDE[device.type])
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def with_margin(padded: Any, rows: slice, columns: slice, margin: int) -> Any:
+    """What a network needs for those pixels, of an image that is `margin` larger each way."""
+    return padded[rows.start : rows.stop + margin, columns.start : columns.stop + margin]
 
 
 def map_pieces(

@@ -10,7 +10,7 @@ from torch.nn import functional
 from stereoline.intensities import in_unit_range
 from stereoline.kernels.types import Array, Bytes
 from stereoline.networks.architectures import PenaltyNetwork
-from stereoline.networks.running import for_kernels, inferring, map_pieces, new_tensor, spans
+from stereoline.networks.running import for_kernels, inferring, map_pieces, new_tensor, spans, with_margin
 
 PATHS = 4
 
@@ -33,7 +33,7 @@ class Guide(NamedTuple):
         return cls(*(torch.from_numpy(array).to(device) for array in (padded, rows, columns)))
 
     def crop(self, rows: slice, columns: slice) -> "Guide":
-        padded = self.padded[rows.start : rows.stop + _SIDE - 1, columns.start : columns.stop + _SIDE - 1]
+        padded = with_margin(self.padded, rows, columns, _SIDE - 1)
         return Guide(padded, self.rows[rows], self.columns[columns])
 
 

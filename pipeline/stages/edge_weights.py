@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-import cv2
 import numpy as np
 from pydantic import Field
 
@@ -51,6 +50,8 @@ def as_maps(edges: EdgeWeights) -> PenaltyMaps:
 
 
 def contrast_weights(image: Array, void: Bytes, alpha: float, beta: float) -> Floats:
+    import cv2
+
     blurred = cv2.GaussianBlur(in_unit_range(image, void), (0, 0), _BLUR)
     steps = np.stack([np.diff(blurred, axis=1, append=blurred[:, -1:]), np.diff(blurred, axis=0, append=blurred[-1:])])
     weights: Floats = np.exp(np.maximum(-alpha * abs(steps) ** beta, np.float32(np.log(_LEAST_WEIGHT))))

@@ -12,9 +12,9 @@ from stereoline.configuration import checked_steps, encode_configuration
 from stereoline.errors import StereolineError
 from stereoline.kernels.types import Array, ConstantPenalties
 from stereoline.networks.architectures import PAIRWISE_CNN, UNARY_CNN, PairwiseTower
-from stereoline.networks.building import load_into, new_network
+from stereoline.networks.building import loaded_network, new_network
 from stereoline.networks.cnn_crf import PairwiseCnn, UnaryCnn, probabilities
-from stereoline.networks.running import device_of
+from stereoline.networks.running import device_of, with_margin
 from stereoline.networks.weights import Weights
 from stereoline.stages.cnn_crf import PairwiseWeights, UnaryCost
 from stereoline.stages.crf import DualMm
@@ -89,7 +89,7 @@ class JointLesson(StripLesson):
                 rows, columns = (
                     span_around(int(rng.integers(side)), _IMITATION_SIDE, side) for side in wanted.shape[:2]
                 )
-                part = guide[rows.start : rows.stop + margin, columns.start : columns.stop + margin]
+                part = with_margin(guide, rows, columns, margin)
                 made = pairwise(torch.tensor(part, device=self.device)).permute(1, 2, 0)
                 (made - made.new_tensor(wanted[rows, columns])).square().mean().backward()
             optimizer.param_groups[0]["lr"] = _IMITATION_RATE * (1 - step / _IMITATION_STEPS)
@@ -116,12 +116,6 @@ class JointLesson(StripLesson):
         with self.workspace(threads) as workspace:
             total = hinge(self._crf(piece), piece.labels, how.gamma, how.tau, how.slack, self._iterations, workspace)
         return total / piece.labels.numel()
-
-
-def _loaded(weights: Weights) -> Any:
-    network = new_network(weights.method, weights.architecture)
-    load_into(network, weights)
-    return network
 
 
 def _new_pairwise(architecture: PairwiseTower, seed: int) -> PairwiseCnn:
@@ -153,14 +147,14 @@ def train_jointly(
     is_new = job.method == PAIRWISE_CNN and isinstance(rule, Contrast)
     if shape and not is_new:
         raise StereolineError("the networks keep the architecture of their weights; drop the network. settings")
-    pairwise = _loaded(rule.weights) if isinstance(rule, PairwiseWeights) else None
+    pairwise = loaded_network(rule.weights) if isinstance(rule, PairwiseWeights) else None
     if is_new:
         pairwise = _new_pairwise(PairwiseTower.checked("network", shape), job.seed)
     checkpoint = Checkpoint(
         job, {**settings.model_dump(), **shape, **{name: step.model_dump_json() for name, step in methods.items()}}
     )
     history, saved = checkpoint.read()
-    hybrid = _Hybrid(_loaded(cost.weights), pairwise, rule.constants()).to(device_of(job.new_workspace()))
+    hybrid = _Hybrid(loaded_network(cost.weights), pairwise, rule.constants()).to(device_of(job.new_workspace()))
     lesson = JointLesson(job, hybrid, settings, rule, crf.iterations)
     if is_new and not saved:
         lesson.imitate_contrast()

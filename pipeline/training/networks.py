@@ -15,10 +15,11 @@ from stereoline.networks.architectures import (
     SGM_NET_SIGNED,
     UNARY_CNN,
 )
-from stereoline.networks.building import load_into, new_network
+from stereoline.networks.building import loaded_network, new_network
 from stereoline.networks.running import device_of
-from stereoline.networks.weights import Weights, read_weights, shipped_weights
+from stereoline.networks.weights import Weights, shipped_weights
 from stereoline.stages.cost import CostMethod
+from stereoline.stages.learned import as_weights
 from stereoline.training.checkpoints import Checkpoint
 from stereoline.training.job import History, TrainingJob
 from stereoline.training.loop import Lesson, descend, training_record
@@ -37,7 +38,7 @@ LESSONS: dict[str, type[Lesson]] = {
 
 def _starting_weights(method: str, start: str | os.PathLike[str], cost: Mapping[str, Any] | None) -> Weights:
     if start != "shipped":
-        weights = read_weights(Path(os.path.expanduser(start)))
+        weights = as_weights(start)
         if weights.method != method:
             raise StereolineError(f"the weights {weights!r} are for {weights.method}, not {method}; start from others")
         return weights
@@ -65,9 +66,7 @@ def train_network(
     recipe = {**settings.model_dump(), **architecture.model_dump(), "cost": cost, "start": initial and initial.digest}
     checkpoint = Checkpoint(job, recipe)
     history, saved = checkpoint.read()
-    network = new_network(job.method, architecture, job.seed)
-    if initial:
-        load_into(network, initial)
+    network = loaded_network(initial) if initial else new_network(job.method, architecture, job.seed)
     lesson = LESSONS[job.method](job, network.to(device_of(job.new_workspace())), settings, *([steps] if steps else []))
     tensors = descend(lesson, checkpoint, history, saved, initial is not None)
     record = training_record(job, settings, [initial] if initial else [], history)

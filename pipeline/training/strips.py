@@ -12,6 +12,7 @@ from stereoline.data.scenes import Scene
 from stereoline.kernels.types import Array, Floats
 from stereoline.networks.cnn_crf import UnaryCnn
 from stereoline.networks.cost_volume import partners
+from stereoline.networks.running import with_margin
 from stereoline.training.examples import Example, span_around
 from stereoline.training.library import Library
 from stereoline.training.patches import lightings
@@ -36,10 +37,6 @@ class _Source(NamedTuple):
     example: Example
     views: list[Floats]
     guide: Array
-
-
-def _with_margin(image: Array, rows: slice, columns: slice, margin: int) -> Array:
-    return image[rows.start : rows.stop + margin, columns.start : columns.stop + margin]
 
 
 class Strips:
@@ -71,14 +68,14 @@ class Strips:
         columns, missing = partners(block, disparities, voids, device)
         reached, crops = slice(int(columns[-1]), int(columns[0]) + 1), []
         for view, span, (gain, offset) in zip(views, (block, reached), lightings(strength, rng), strict=True):
-            crops.append(_with_margin(view, rows, span, 2 * self._network.reach).copy())
+            crops.append(with_margin(view, rows, span, 2 * self._network.reach).copy())
             light = crops[-1][..., : self._network.architecture.image_channels]
             light[:] = light * gain + offset
         labels = np.where(example.visible[rows, block], example.truth[rows, block] - disparities[0], np.nan)
         parts = (
             *crops,
             labels.clip(0, len(disparities) - 1),
-            _with_margin(guide, rows, block, len(guide) - len(example.truth)),
+            with_margin(guide, rows, block, len(guide) - len(example.truth)),
         )
         left, right, truth, guide_part = (torch.tensor(part, device=device) for part in parts)
         return Strip(left, right, columns - reached.start, missing, truth, guide_part)
