@@ -45,6 +45,7 @@ METHODS = {
     "`mc-cnn`": partial(ours, {}, preset="mc-cnn"),
     "`sgm-net`": partial(ours, {}, preset="sgm-net"),
     "`cnn-crf`": partial(ours, {}, preset="cnn-crf"),
+    "`swnet`": partial(ours, {}, preset="swnet"),
 }
 
 

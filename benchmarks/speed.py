@@ -60,7 +60,7 @@ def main():
     for pair, count in works[:2]:
         matcher = stereoline.Matcher("census", disparity_range=(0, count - 1), stages="crf,refine")
         compare("`census`, with `crf`", pair, count, matcher, "HH", is_slower=True)
-        for preset in ("mc-cnn", "sgm-net", "cnn-crf"):
+        for preset in ("mc-cnn", "sgm-net", "cnn-crf", "swnet"):
             matcher = stereoline.Matcher(preset, disparity_range=(0, count - 1))
             compare(f"`{preset}`", pair, count, matcher, "HH4", is_slower=True)
 

@@ -144,16 +144,27 @@ def _stage(step: str) -> str:
     return step.rpartition(".")[2]
 
 
+def _replacing_regulariser(steps: list[str], wanted: str) -> Iterator[str]:
+    needs_penalty = "penalty" in _REGULARISERS[wanted].needs
+    for step in steps:
+        stage, prefix = _stage(step), step.removesuffix(_stage(step))
+        if stage in _REGULARISERS:
+            if needs_penalty and "penalty" not in map(_stage, steps):
+                yield f"{prefix}penalty"
+            yield prefix + wanted
+        elif needs_penalty or stage != "penalty":
+            yield step
+
+
 def _with_regulariser(preset: dict[str, Any], steps: list[str], named: Collection[str]) -> dict[str, Any]:
-    """A named regulariser that the steps lack replaces theirs. If it is not the preset's, it brings its own penalty."""
+    """A named regulariser that the steps lack replaces theirs. If it is not the preset's, it brings its own method."""
     wanted = [stage for stage in _REGULARISERS if stage in named]
     if len(wanted) == 1 and wanted[0] not in map(_stage, steps):
-        steps = [
-            step.removesuffix(_stage(step)) + wanted[0] if _stage(step) in _REGULARISERS else step for step in steps
-        ]
+        steps = list(_replacing_regulariser(steps, wanted[0]))
     used = [_stage(step) for step in steps if _stage(step) in _REGULARISERS]
     if used and not set(used) & set(map(_stage, preset["steps"])):
-        preset = _overlaid(preset, {"penalty.method": _REGULARISERS[used[-1]].usual_penalty})
+        stage, method = _REGULARISERS[used[-1]].brings
+        preset = _overlaid(preset, {f"{stage}.method": method})
     return preset | {"steps": steps}
 
 

@@ -25,6 +25,13 @@ def standardised(image: Array, void: Bytes) -> Floats:
     return _scaled(image, *moments(image, void))
 
 
+def standardised_channels(image: Array, void: Bytes, count: int) -> list[Floats]:
+    """Each on its own scale. A grey image is repeated."""
+    if image.ndim == 3:
+        return [standardised(image[..., channel], void) for channel in range(count)]
+    return [standardised(image, void)] * count
+
+
 def in_unit_range(image: Array, void: Bytes) -> Floats:
     known = _known(image, void)
     return _scaled(image, float(known.min()), float(known.max()) - float(known.min()) or 1.0)

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import torch
 
 from stereoline import Matcher
 from stereoline.data.datasets import find_scenes
@@ -9,6 +10,7 @@ from stereoline.data.maps import FORMATS
 from stereoline.data.scenes import ALL
 from stereoline.networks.architectures import ARCHITECTURES
 from stereoline.networks.building import new_network, tensors_of
+from stereoline.networks.running import one_torch_thread
 from stereoline.networks.weights import Weights
 from stereoline.synthetic import synthetic_pair
 
@@ -27,6 +29,22 @@ def random_weights(method, cost=None, seed=0, **shape):
     tensors = tensors_of(new_network(method, architecture, seed))
     tensors |= {name: rng.random(tensor.shape, np.float32) / 4 for name, tensor in tensors.items() if tensor.ndim == 1}
     return Weights("random", method, architecture, cost, tensors, {})
+
+
+def random_swnet(**shape):
+    """With random statistics too, and costs that are far from flat."""
+    architecture, rng = ARCHITECTURES["swnet"](**{"width": 0.125} | shape), np.random.default_rng(0)
+    network = new_network("swnet", architecture)
+    for name, tensor in network.state_dict().items():
+        if tensor.ndim == 1:
+            tensor += tensor.new_tensor(rng.uniform(-0.2, 0.2, len(tensor)))
+        elif name.endswith("head.1.weight"):
+            tensor *= 3
+    for module in network.modules():
+        module.momentum = 1.0
+    with torch.no_grad(), one_torch_thread():
+        network(*torch.tensor(rng.normal(size=(2, 4, architecture.image_channels, 32, 48))).float(), range(16))
+    return Weights("random", "swnet", architecture, None, tensors_of(network), {})
 
 
 def write_dataset(folder, count, labelled=1.0, first=0):

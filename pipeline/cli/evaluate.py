@@ -36,7 +36,7 @@ def _matched(scenes: Sequence[Scene], given: tuple[int, int] | None, **choices: 
     for scene in scenes:
         result = matcher_for(given or scene.disparity_range)(*scene.pair())
         if not result.disparity.size:
-            raise StereolineError("these stages make no disparity to score; add cost, sgm, crf or refine")
+            raise StereolineError("these stages make no disparity to score; add a later one, such as refine")
         if scene is scenes[0] and choices["stages"]:
             _refuse_if_cache_too_small(result, len(scenes), cache_bytes(choices["cache_limit"]))
         yield result.disparity

@@ -103,7 +103,7 @@ def match(
         *pair, truth = stereo_motorcycle()
     result = matcher(*pair, left_mask=left_mask, right_mask=right_mask, right_view=RIGHT_DISPARITY in files)
     if not result.disparity.size and (output or write):
-        raise StereolineError("these stages make no disparity to write; add cost, sgm, crf or refine, or drop -o")
+        raise StereolineError("these stages make no disparity to write; add a later one, such as refine, or drop -o")
     if result.disparity.size:
         write_files({path: encode(result, product, path) for product, path in files.items()})
     _print_steps(result)

@@ -11,7 +11,7 @@ import typer
 
 from stereoline.cli import options
 from stereoline.matcher import DEFAULT_CACHE_LIMIT
-from stereoline.networks.architectures import UNARY_CNN
+from stereoline.networks.architectures import SWNET, UNARY_CNN
 from stereoline.networks.weights import read_weights
 from stereoline.stages import METHODS
 from stereoline.training.session import CONFIGURING, TRAINABLE, train
@@ -120,12 +120,8 @@ def train_method(
     if method in CONFIGURING:
         words = ["--config", path]
     elif method in METHODS["cost"]:
-        words = (
-            ["--preset", "cnn-crf", "--set", "penalty.method=contrast"]
-            if method == UNARY_CNN
-            else ["--preset", "mc-cnn"]
-        )
-        words += ["--set", f"cost.weights={path}"]
+        usual = {UNARY_CNN: ["cnn-crf", "--set", "penalty.method=contrast"], SWNET: [SWNET]}
+        words = ["--preset", *usual.get(method, ["mc-cnn"]), "--set", f"cost.weights={path}"]
     else:
         words = ["--preset", preset] if preset else [] if config else ["--preset", "sgm-net"]
         words += ["--config", typer.format_filename(config)] if config else []

@@ -1,8 +1,8 @@
 """What fixes each network's shape, and how its input is scaled. A weights file states both."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from stereoline.parameters import Parameters
 
@@ -37,7 +37,7 @@ class PenaltyNetwork(Architecture):
     position: bool = True
 
 
-class CrfTower(Architecture):
+class ColourTower(Architecture):
     normalisation = "each channel of each image to mean 0 and deviation 1"
 
     colour: bool = False
@@ -53,17 +53,64 @@ def _odd(layers: int) -> int:
     return layers
 
 
-class UnaryTower(CrfTower):
+class UnaryTower(ColourTower):
     layers: Annotated[Depth, AfterValidator(_odd)] = 3
     channels: Width = 100
     position: bool = False
 
 
-class PairwiseTower(CrfTower):
+class PairwiseTower(ColourTower):
     channels: Width = 64
 
 
-UNARY_CNN, PAIRWISE_CNN = "unary-cnn", "pairwise-cnn"
+class SwNetShape(ColourTower):
+    """The defaults are the paper's network. A residual backbone brings PSMNet's."""
+
+    colour: bool = True
+    width: Annotated[float, Field(ge=0.125, le=4)] = 1.0
+    backbone: Literal["shallow", "resnet34", "resnet50", "resnet101"] = "shallow"
+    context: Literal["aspp", "spp-average", "spp-maximum", "none"] = "aspp"
+    dilations: Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Field(min_length=1, max_length=16)] = (
+        4,
+        8,
+        12,
+        16,
+    )
+    scale: Literal[2, 4] = 2
+    halving: Literal["entry", "fusion", "none"] = "entry"  # where features of scale 2 are halved again
+    fusion: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_psmnets_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return (
+            given if given.get("backbone", "shallow") == "shallow" else {"context": "spp-average", "scale": 4} | given
+        )
+
+    @field_validator("fusion")
+    @classmethod
+    def _can_be_left_out(cls, fusion: bool, known: ValidationInfo) -> bool:
+        if not fusion and (known.data.get("context") == "none" or known.data.get("halving") == "fusion"):
+            raise ValueError("context=none and halving=fusion need it")
+        return fusion
+
+    def channels(self, at_full_width: int) -> int:
+        return round(at_full_width * self.width)
+
+    @property
+    def feature_channels(self) -> int:
+        return self.channels(32)
+
+    @property
+    def feature_scale(self) -> int:
+        return 4 if self.halving == "fusion" else self.scale
+
+    @property
+    def volume_scale(self) -> int:
+        return self.scale if self.halving == "none" else 4
+
+
+UNARY_CNN, PAIRWISE_CNN, SWNET = "unary-cnn", "pairwise-cnn", "swnet"
 MC_CNN_FAST, MC_CNN_ACCURATE, SGM_NET, SGM_NET_SIGNED = "mc-cnn-fast", "mc-cnn-accurate", "sgm-net", "sgm-net-signed"
 
 ARCHITECTURES: dict[str, type[Architecture]] = {
@@ -73,4 +120,5 @@ ARCHITECTURES: dict[str, type[Architecture]] = {
     SGM_NET_SIGNED: PenaltyNetwork,
     UNARY_CNN: UnaryTower,
     PAIRWISE_CNN: PairwiseTower,
+    SWNET: SwNetShape,
 }

@@ -15,13 +15,15 @@ from stereoline.networks.architectures import (
     PAIRWISE_CNN,
     SGM_NET,
     SGM_NET_SIGNED,
+    SWNET,
     UNARY_CNN,
     Architecture,
-    CrfTower,
+    ColourTower,
 )
 from stereoline.networks.cnn_crf import PairwiseCnn, UnaryCnn
 from stereoline.networks.mc_cnn import AccurateNetwork, FastNetwork
 from stereoline.networks.sgm_net import SgmNet
+from stereoline.networks.swnet.network import SwNet
 from stereoline.networks.weights import Weights
 
 _NETWORKS: dict[str, Callable[[Any], nn.Module]] = {
@@ -31,6 +33,7 @@ _NETWORKS: dict[str, Callable[[Any], nn.Module]] = {
     SGM_NET_SIGNED: functools.partial(SgmNet, signed=True),
     UNARY_CNN: UnaryCnn,
     PAIRWISE_CNN: PairwiseCnn,
+    SWNET: SwNet,
 }
 
 
@@ -39,12 +42,15 @@ def new_network(method: str, architecture: Architecture, seed: int = 0) -> Any:
     with torch.device("meta"):
         network = _NETWORKS[method](architecture)
     generator = torch.Generator().manual_seed(seed)
-    tensors = {name: torch.zeros(tensor.shape) for name, tensor in network.state_dict().items()}
-    gain: Any = "linear" if isinstance(architecture, CrfTower) else "relu"  # tanh starts on its straight part
+    tensors = {name: torch.zeros(like.shape, dtype=like.dtype) for name, like in network.state_dict().items()}
+    network.load_state_dict(tensors, assign=True)
+    if isinstance(network, SwNet):
+        network.initialise(generator)
+        return network
+    gain: Any = "linear" if isinstance(architecture, ColourTower) else "relu"  # tanh starts on its straight part
     for tensor in tensors.values():
         if tensor.ndim > 1:
             nn.init.kaiming_uniform_(tensor, nonlinearity=gain, generator=generator)
-    network.load_state_dict(tensors, assign=True)
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
@@ -67,4 +73,4 @@ def loaded_network(weights: Weights) -> Any:
 @functools.lru_cache(8)
 def trained_network(weights: Weights, device: torch.device) -> Any:
     with torch.inference_mode(False):
-        return loaded_network(weights).to(device).requires_grad_(False)
+        return loaded_network(weights).to(device).requires_grad_(False).eval()

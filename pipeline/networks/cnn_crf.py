@@ -8,21 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stereoline.intensities import standardised
+from stereoline.intensities import standardised_channels
 from stereoline.kernels.types import Array, Bytes, Floats
-from stereoline.networks.architectures import CrfTower, PairwiseTower, UnaryTower
+from stereoline.networks.architectures import PairwiseTower, UnaryTower
 from stereoline.networks.running import for_kernels, inferring, map_pieces, new_tensor, spans, with_margin
 from stereoline.networks.siamese import Siamese, diagonals
 
 GAIN = 16  # on what the first filters see of texture, which is faint beside brightness and would be learned slowly
 _TILE_ROWS, _TILE_COLUMNS = 32, 160
-
-
-def _channels(image: Array, void: Bytes, architecture: CrfTower) -> list[Floats]:
-    """Each on its own scale. A network for colour sees a grey image three times."""
-    if image.ndim == 3:
-        return [standardised(image[..., channel], void) for channel in range(3)]
-    return [standardised(image, void)] * architecture.image_channels
 
 
 def _mirrored_margin(channels: list[Floats], reach: int) -> Floats:
@@ -61,7 +54,7 @@ class UnaryCnn(Siamese):
         )
 
     def prepared(self, image: Array, void: Bytes) -> Floats:
-        channels = _channels(image, void, self.architecture)
+        channels = standardised_channels(image, void, self.architecture.image_channels)
         if self.architecture.position:
             channels += np.meshgrid(*(np.arange(side, dtype=np.float32) / side - 0.5 for side in void.shape[::-1]))
         return _mirrored_margin(channels, self.reach)
@@ -97,7 +90,7 @@ class PairwiseCnn(nn.Module):
         self.register_buffer("penalties", torch.zeros(2))  # P1 and P2
 
     def prepared(self, image: Array, void: Bytes) -> Floats:
-        return _mirrored_margin(_channels(image, void, self.architecture), self.reach)
+        return _mirrored_margin(standardised_channels(image, void, self.architecture.image_channels), self.reach)
 
     def forward(self, image: Tensor) -> Tensor:
         """2 x H x W, as in `EdgeWeights`, of a prepared image or a part of it."""

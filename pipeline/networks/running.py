@@ -67,6 +67,17 @@ def _next_of(pending: list[Piece]) -> Piece | None:
 
 
 @contextlib.contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Between the pieces, torch's idle threads would spin on the cores that ours need."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextlib.contextmanager
 def inferring(device: torch.device) -> Iterator[None]:
     """In float32 and without gradients, whatever the caller has set."""
     with torch.inference_mode(), torch.autocast(device.type, enabled=False):

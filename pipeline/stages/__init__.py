@@ -1,6 +1,6 @@
 """The stages. Importing a method's module registers it."""
 
-from stereoline.stages import cnn_crf, cost, crf, edge_weights, mc_cnn, penalty, rectify, refine, sgm, sgm_net
+from stereoline.stages import cnn_crf, cost, crf, edge_weights, mc_cnn, penalty, rectify, refine, sgm, sgm_net, swnet
 from stereoline.stages.method import METHODS, Method
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "refine",
     "sgm",
     "sgm_net",
+    "swnet",
 ]

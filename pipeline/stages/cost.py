@@ -155,8 +155,13 @@ class CostMethod(Aggregating):
 
 def cost_before(earlier: Mapping[str, Method]) -> CostMethod:
     cost = earlier.get("cost")
-    if not isinstance(cost, CostMethod):
+    if cost is None:
         raise StereolineError("a penalty is in the units of a cost; put a cost step before it")
+    if not isinstance(cost, CostMethod):
+        raise StereolineError(
+            f"{cost.method} makes features for hourglass, not costs for sgm or crf; "
+            f"use the preset {cost.method} with its own stages, or another cost"
+        )
     return cost
 
 

@@ -27,7 +27,7 @@ def iterations_from(energies: Array, bounds: Array) -> tuple[Iteration, ...]:
 @register
 class DualMm(Regulariser):
     stage, method = "crf", "dual-mm"
-    arrays, usual_penalty = (*Winners._fields, *Iteration._fields), Contrast.method
+    arrays, brings = (*Winners._fields, *Iteration._fields), ("penalty", Contrast.method)
 
     iterations: Annotated[int, Field(ge=1, le=MAX_ITERATIONS)] = 5
 

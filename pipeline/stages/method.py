@@ -13,7 +13,7 @@ from stereoline.kernels.types import Array, Maps, Views
 from stereoline.kernels.workspace import Workspace
 from stereoline.parameters import Parameters
 
-REGULARISER = "regulariser"  # the role of `sgm` and `crf`
+REGULARISER = "regulariser"  # the role of `sgm`, `crf` and `hourglass`
 MAP_AXES = ("y", "x")
 VOLUME_AXES = ("y", "x", "disparity")
 
@@ -95,7 +95,7 @@ class Method(Parameters):
 
 
 METHODS: dict[str, dict[str, type[Method]]] = {
-    stage: {} for stage in ("rectify", "cost", "penalty", "sgm", "crf", "refine")
+    stage: {} for stage in ("rectify", "cost", "penalty", "sgm", "crf", "hourglass", "refine")
 }
 
 MethodType = TypeVar("MethodType", bound=type[Method])

@@ -1,6 +1,7 @@
 """The `refine` stage: from winning labels to a dense sub-pixel map, with a confidence and a status."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -9,6 +10,7 @@ from stereoline.kernels.cpu.refine import refine
 from stereoline.kernels.types import Maps, Refinement
 from stereoline.kernels.workspace import Workspace
 from stereoline.stages.method import MAP_AXES, REGULARISER, Job, Method, Pair, register
+from stereoline.stages.regulariser import Regulariser
 
 Labels = Annotated[int, Field(ge=0, le=1 << 14)]
 
@@ -29,6 +31,13 @@ class Standard(Method):
     rays: Literal[4, 16] = 4
     bilateral: Annotated[float, Field(ge=0, le=32)] = 0.0
     bilateral_step: Annotated[float, Field(ge=1e-3, le=1e6)] = 2.0
+
+    def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
+        regulariser = earlier[REGULARISER]
+        assert isinstance(regulariser, Regulariser)
+        if regulariser.own_fit and self.subpixel != "none":
+            return self.model_copy(update={"subpixel": regulariser.own_fit})
+        return self
 
     def run(self, job: Job, entry: Writer | None) -> Maps:
         winners, pair = job.inputs[REGULARISER].winners, job.pair

@@ -1,9 +1,9 @@
-"""What `sgm` and `crf` have in common: costs and penalties in, each pixel's winner out."""
+"""What `sgm`, `crf` and `hourglass` have in common: they give each pixel's winner."""
 
 from abc import abstractmethod
 from typing import ClassVar, NamedTuple
 
-from stereoline.cache import Writer
+from stereoline.cache import Stored, Writer
 from stereoline.kernels.types import Maps, Winners
 from stereoline.kernels.workspace import Workspace
 from stereoline.stages.method import MAP_AXES, REGULARISER, Iteration, Job, Method, Pair
@@ -16,8 +16,9 @@ class Regularised(NamedTuple):
 
 
 class Regulariser(Method):
-    needs = ("cost", "penalty")
-    usual_penalty: ClassVar[str]  # the method that comes with it, when it replaces a preset's
+    needs: ClassVar[tuple[str, ...]] = ("cost", "penalty")
+    brings: ClassVar[tuple[str, str]]  # a stage and its method, when it replaces a preset's regulariser
+    own_fit: ClassVar[str | None] = None  # the sub-pixel fit that its winners are made for, if only one will do
 
     @property
     def role(self) -> str:
@@ -32,6 +33,9 @@ class Regulariser(Method):
         if entry:
             entry.put(product.winners._asdict(), MAP_AXES)
         return product
+
+    def restore(self, pair: Pair, stored: Stored) -> Regularised:
+        return Regularised(Winners(**stored.arrays))
 
     def iterations_of(self, product: Regularised) -> tuple[Iteration, ...]:
         return product.iterations

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from stereoline.cache import Stored, Writer
+from stereoline.cache import Writer
 from stereoline.errors import StereolineError
 from stereoline.kernels.cpu.costs import stored_costs
 from stereoline.kernels.cpu.sgm import semi_global_match
@@ -13,7 +13,7 @@ from stereoline.kernels.types import Array, Costs, EdgeWeights, Winners, total_t
 from stereoline.stages.aggregation import Aggregating
 from stereoline.stages.cost import FORMS, Form, cost_before
 from stereoline.stages.edge_weights import Weighting, as_maps
-from stereoline.stages.method import VOLUME_AXES, Job, Method, Pair, register
+from stereoline.stages.method import VOLUME_AXES, Job, Method, register
 from stereoline.stages.penalty import Fixed, HandSetPenalties
 from stereoline.stages.regulariser import Regularised, Regulariser
 from stereoline.stages.sgm_net import LearnedPenalties
@@ -23,7 +23,7 @@ from stereoline.stages.volumes import cheapest_labels, describe_volume
 @register
 class Sgm(Regulariser, Aggregating):
     stage, method = "sgm", "sgm"
-    arrays, usual_penalty = Winners._fields, Fixed.method
+    arrays, brings = Winners._fields, ("penalty", Fixed.method)
 
     paths: Literal[4, 8] = 4
     form: Form | None = None
@@ -78,9 +78,6 @@ class Sgm(Regulariser, Aggregating):
             describe_volume(entry, costs.spec)
             take_totals = entry.begin("volume", costs.spec.shape, self._total_type(), VOLUME_AXES)
         return Regularised(self._winners(job, costs, take_totals))
-
-    def restore(self, pair: Pair, stored: Stored) -> Regularised:
-        return Regularised(Winners(**stored.arrays))
 
     def bytes_per_pixel(self, labels: int) -> int:
         return (labels + len(Winners._fields)) * np.dtype(self._total_type()).itemsize

@@ -13,9 +13,9 @@ from stereoline.inputs import colours_of, grey_views, read_pair
 from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.types import Array, Floats, Views
 from stereoline.stages.method import Pair
+from stereoline.training.job import Settings
 
 _RANGE_STEP = 16
-_MOST_VALIDATION_SCENES = 24
 _EDGE = 3  # pixels of disparity
 _EDGE_TRIES = 12
 
@@ -99,10 +99,10 @@ def load_example(scene: Scene, given: range, in_colour: bool = False) -> Example
     return Example(Pair(views, disparities, colours), truth, visible, visible.sum(axis=1).cumsum())
 
 
-def split(scenes: Sequence[Scene], share: float, seed: int, most: int | None) -> tuple[list[Scene], list[Scene]]:
+def split(scenes: Sequence[Scene], settings: Settings, seed: int, most: int | None) -> tuple[list[Scene], list[Scene]]:
     """Those to train on, and those to validate on, each in a random order."""
     shuffled = [scenes[index] for index in np.random.default_rng(seed).permutation(len(scenes))[:most]]
     if len(shuffled) < 2:
         raise StereolineError("training needs at least 2 pairs, since one is kept for validation; add more")
-    held = min(max(round(share * len(shuffled)), 1), len(shuffled) - 1, _MOST_VALIDATION_SCENES)
+    held = min(max(round(settings.validation * len(shuffled)), 1), len(shuffled) - 1, settings.most_validation_scenes)
     return shuffled[held:], shuffled[:held]

@@ -28,6 +28,10 @@ class Settings(Parameters):
     validation: Annotated[float, Field(gt=0, lt=1)] = 0.1
     threshold: Positive = 3.0
 
+    @property
+    def most_validation_scenes(self) -> int:
+        return 24
+
 
 def beside(output: Path, kind: str) -> Path:
     return output.with_name(f"{output.name}.{kind}")

@@ -14,7 +14,7 @@ from stereoline.kernels.types import Array, ConstantPenalties
 from stereoline.networks.architectures import PAIRWISE_CNN, UNARY_CNN, PairwiseTower
 from stereoline.networks.building import loaded_network, new_network
 from stereoline.networks.cnn_crf import PairwiseCnn, UnaryCnn, probabilities
-from stereoline.networks.running import device_of, with_margin
+from stereoline.networks.running import one_torch_thread, device_of, with_margin
 from stereoline.networks.weights import Weights
 from stereoline.stages.cnn_crf import PairwiseWeights, UnaryCost
 from stereoline.stages.crf import DualMm
@@ -22,7 +22,7 @@ from stereoline.stages.edge_weights import Contrast, contrast_weights
 from stereoline.training.checkpoints import Checkpoint
 from stereoline.training.examples import Example, span_around
 from stereoline.training.job import Count, History, Positive, Side, TrainingJob, Weight
-from stereoline.training.loop import descend, one_torch_thread, training_record
+from stereoline.training.loop import descend, training_record
 from stereoline.training.strips import Strip
 from stereoline.training.structured_svm import Crf, hinge
 from stereoline.training.unary_cnn import StripLesson, StripSettings

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-from numpy.random import Generator
+from numpy.random import Generator, default_rng
 
 from stereoline.data.scenes import Scene
 from stereoline.training.examples import Example, load_example
@@ -37,6 +37,17 @@ class Library(Generic[Source]):
         for index in range(self._held):
             show("reading scenes", index / self._held)
             self._source(index)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def at(self, index: int) -> Source:
+        return self._source(index)
+
+    def in_turn(self, turn: int, seed: int) -> Source:
+        """Each epoch has every scene once, in an order of its own."""
+        epoch, place = divmod(turn, self._count)
+        return self._source(int(default_rng([seed, epoch]).permutation(self._count)[place]))
 
     def draw(self, step: int, rng: Generator) -> Source:
         return self._source((step // _STEPS_PER_SCENE + int(rng.integers(self._held))) % self._count)

@@ -20,7 +20,7 @@ from stereoline.errors import StereolineError
 from stereoline.kernels.types import Array
 from stereoline.kernels.workspace import Workspace
 from stereoline.networks.building import tensors_of
-from stereoline.networks.running import map_pieces
+from stereoline.networks.running import map_pieces, one_torch_thread
 from stereoline.networks.weights import Weights
 from stereoline.training.checkpoints import Checkpoint
 from stereoline.training.job import History, Point, Positive, Settings, TrainingJob
@@ -38,7 +38,8 @@ class Lesson(ABC):
     """How one kind of network learns."""
 
     settings_type: ClassVar[type[DescentSettings]]
-    usual_steps: ClassVar[int]
+    usual_steps: int
+    betas: ClassVar[tuple[float, float]] = 0.9, 0.999  # Adam's
     validations: ClassVar[int] = 10
 
     def __init__(self, job: TrainingJob, network: Any, settings: Any) -> None:
@@ -60,6 +61,12 @@ class Lesson(ABC):
     def groups(self) -> list[tuple[Iterable[nn.Parameter], float]]:
         """The parameters, and how many times `train.rate` each group gets."""
         return [(self.network.parameters(), 1.0)]
+
+    def rate(self, step: int, progress: float) -> float:
+        rate: float = self.settings.rate
+        if self.settings.optimizer == "sgd":  # MC-CNN's: a tenth for the last 3 of 14 epochs
+            return rate / (10 if progress >= 11 / 14 else 1)
+        return rate * min((step + 1) / 20, 1) * (1 + math.cos(math.pi * progress)) / 2
 
     def low_precision(self) -> contextlib.AbstractContextManager[Any]:
         """bfloat16, where the hardware has it."""
@@ -95,12 +102,6 @@ def _prefetched(lesson: Lesson, first: int, pool: ThreadPoolExecutor) -> Iterato
         yield ahead.popleft().result()
 
 
-def _rate(settings: DescentSettings, step: int, progress: float) -> float:
-    if settings.optimizer == "sgd":  # MC-CNN's: a tenth for the last 3 of 14 epochs
-        return settings.rate / (10 if progress >= 11 / 14 else 1)
-    return settings.rate * min((step + 1) / 20, 1) * (1 + math.cos(math.pi * progress)) / 2
-
-
 def _set_gradients(lesson: Lesson, pieces: Sequence[Any]) -> float:
     """To those of the pieces' mean loss, which is returned."""
     parameters, threads_each = list(lesson.network.parameters()), max(lesson.job.threads // len(pieces), 1)
@@ -128,7 +129,9 @@ class _State:
             [{"params": members, "times": times} for members, times in lesson.groups()],
         )
         is_adam = lesson.settings.optimizer == "adam"
-        self.optimizer = torch.optim.Adam(parameters) if is_adam else torch.optim.SGD(parameters, momentum=0.9)
+        self.optimizer = (
+            torch.optim.Adam(parameters, betas=lesson.betas) if is_adam else torch.optim.SGD(parameters, momentum=0.9)
+        )
         self.best = tensors_of(self.network)
         self.losses: list[float] = []  # since the last validation
 
@@ -158,17 +161,6 @@ def _validate(lesson: Lesson, state: _State, history: History, may_be_kept: bool
         history.best, state.best = point, tensors_of(lesson.network)
 
 
-@contextlib.contextmanager
-def one_torch_thread() -> Iterator[None]:
-    """Between the pieces, torch's idle threads would spin on the cores that ours need."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
 def descend(
     lesson: Lesson, checkpoint: Checkpoint, history: History, saved: dict[str, Array], is_trained: bool
 ) -> dict[str, Array]:
@@ -186,7 +178,7 @@ def descend(
             pieces = next(batches)
             history.waiting += time.perf_counter() - started
             for group in state.optimizer.param_groups:
-                group["lr"] = group["times"] * _rate(lesson.settings, history.step, progress)
+                group["lr"] = group["times"] * lesson.rate(history.step, progress)
             state.losses.append(_set_gradients(lesson, pieces))
             state.optimizer.step()
             lesson.after_step(pieces)

@@ -13,6 +13,7 @@ from stereoline.networks.architectures import (
     MC_CNN_FAST,
     SGM_NET,
     SGM_NET_SIGNED,
+    SWNET,
     UNARY_CNN,
 )
 from stereoline.networks.building import loaded_network, new_network
@@ -25,6 +26,7 @@ from stereoline.training.job import History, TrainingJob
 from stereoline.training.loop import Lesson, descend, training_record
 from stereoline.training.mc_cnn import AccurateLesson, FastLesson
 from stereoline.training.sgm_net import PathLesson
+from stereoline.training.swnet import SwNetLesson
 from stereoline.training.unary_cnn import UnaryLesson
 
 LESSONS: dict[str, type[Lesson]] = {
@@ -33,6 +35,7 @@ LESSONS: dict[str, type[Lesson]] = {
     SGM_NET: PathLesson,
     SGM_NET_SIGNED: PathLesson,
     UNARY_CNN: UnaryLesson,
+    SWNET: SwNetLesson,
 }
 
 

@@ -138,8 +138,8 @@ def train(
     """Train a network, or search for hand-set penalties. The same call resumes one that was stopped.
 
     Args:
-        method: mc-cnn-fast, mc-cnn-accurate, sgm-net, sgm-net-signed, unary-cnn, joint, pairwise-cnn; or, for a
-            search, fixed, dynamic or contrast.
+        method: mc-cnn-fast, mc-cnn-accurate, sgm-net, sgm-net-signed, unary-cnn, joint, pairwise-cnn, swnet; or,
+            for a search, fixed, dynamic or contrast.
         data: one or more datasets: folders, or "synthetic:COUNT".
         output: a file, or a folder for it. The plot and the checkpoint lie beside it.
         cache_dir: for the cost volumes, which SGM-Net and the searches need.
@@ -165,7 +165,7 @@ def train(
     found = {scene.path: scene for root in roots for scene in find_scenes(Path(os.path.expanduser(root)))}
     job = TrainingJob(
         method,
-        *split(list(found.values()), chosen.validation, seed, scenes),
+        *split(list(found.values()), chosen, seed, scenes),
         disparities=checked_range(disparity_range),
         seed=seed,
         steps=steps,

@@ -6,6 +6,7 @@ import pytest
 from stereoline import StereolineError
 from stereoline.data.scenes import ALL, PLAIN, Scene
 from stereoline.training.examples import load_example, split
+from stereoline.training.job import Settings
 from stereoline.training.patches import draw_crops, patch_library
 
 from scenes import box_scene
@@ -43,9 +44,9 @@ def test_unusable_truth_names_its_scene(change, message):
 
 
 def test_the_split_is_seeded_and_leaves_nothing_out():
-    training, validation = split(range(70), 0.1, 0, None)
+    training, validation = split(range(70), Settings(), 0, None)
     assert len(validation) == 7 and sorted(training + validation) == list(range(70))
-    assert split(range(70), 0.1, 0, None)[1] == validation != split(range(70), 0.1, 1, None)[1]
+    assert split(range(70), Settings(), 0, None)[1] == validation != split(range(70), Settings(), 1, None)[1]
 
 
 @pytest.mark.parametrize("strength", [0, 1.5])
