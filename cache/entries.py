@@ -66,6 +66,15 @@ def read_part(path: Path, name: str, part: tuple[slice, ...]) -> NDArray[Any] | 
         return None
 
 
+def read_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    """Of each array; none if the entry is missing."""
+    try:
+        with _open(path, "r") as file:
+            return {name: dataset.shape for name, dataset in file.items()}
+    except _FAULTS:
+        return {}
+
+
 class Writer:
     """Builds an entry under a temporary name. If the disk fails, it warns and drops the entry; the caller goes on."""
 

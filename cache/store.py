@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from stereoline.cache.entries import Stored, Writer, read_entry, read_part
+from stereoline.cache.entries import Stored, Writer, read_entry, read_part, read_shapes
 
 _SUFFIX = ".stereoline.h5"
 _OWN_FILE = re.compile(rf"(?P<key>[\w.-]+-[0-9a-f]{{32}}){re.escape(_SUFFIX)}(?P<partial>\.[0-9a-f]{{32}}\.part)?")
@@ -52,6 +52,9 @@ class Store:
         """A look at an entry that does not count as a use."""
         stored = read_entry(self.path(key), ())
         return stored.attributes if stored else None
+
+    def shapes(self, key: str) -> dict[str, tuple[int, ...]]:
+        return read_shapes(self.path(key))
 
     def write(self, key: str, attributes: Mapping[str, Any]) -> Writer:
         return Writer(self.path(key), attributes)

@@ -79,8 +79,15 @@ def _cheaper(best: tuple[Any, Any], cost: Any, label: Any) -> tuple[Any, Any]:
 
 
 @rule
-def follow_line(trails: Trails, index: int, costs: Pointer, penalties: Pointer, scratch: Pointer, out: Pointer) -> None:
-    """Fill in a line's back-pointers, and its tapped rows of `out`."""
+def _prices(penalties: Pointer, paid: int) -> tuple[Any, Any, Any, Any]:
+    return penalties[4 * paid], penalties[4 * paid + 1], penalties[4 * paid + 2], penalties[4 * paid + 3]
+
+
+@rule
+def follow_line(
+    trails: Trails, index: int, costs: Pointer, penalties: Pointer, by_label: bool, scratch: Pointer, out: Pointer
+) -> None:
+    """Fill in a line's back-pointers, and its tapped rows of `out`. Penalties are by pixel, or also by label."""
     (plane, pixel, stride, length, trail), labels = _line(trails, index), trails.labels
     pitch = labels + 2 * _MARGIN
     path, following, below, above = _MARGIN, _MARGIN + pitch, _MARGIN + 2 * pitch, _MARGIN + 4 * pitch
@@ -90,17 +97,14 @@ def follow_line(trails: Trails, index: int, costs: Pointer, penalties: Pointer, 
         scratch[path + label] = costs[pixel * labels + label]
     for step in range(length):
         if step:
-            paid, back = 4 * (plane + pixel), (trail + step) * (labels + 1)
-            p1_up, p1_down, p2_up, p2_down = (
-                penalties[paid],
-                penalties[paid + 1],
-                penalties[paid + 2],
-                penalties[paid + 3],
-            )
+            paid, back = plane + pixel, (trail + step) * (labels + 1)
+            p1_up, p1_down, p2_up, p2_down = _prices(penalties, paid)
             pixel += stride
             _running_minima(labels, scratch, path, below, above, pitch)
             least, trails.back[back + labels] = scratch[above], np.int32(scratch[above + pitch])
             for label in range(labels):
+                if by_label:
+                    p1_up, p1_down, p2_up, p2_down = _prices(penalties, paid * labels + label)
                 best = _cheaper((scratch[path + label], np.int32(label)), scratch[path + label - 1] + p1_up, label - 1)
                 best = _cheaper(best, scratch[path + label + 1] + p1_down, label + 1)
                 best = _cheaper(best, scratch[below + label - 2] + p2_up, scratch[below + pitch + label - 2])

@@ -19,6 +19,7 @@ _back_ends: list[Callable[[Callable[..., Any]], object]] = []
 MISMATCHED, NO_DATA = int(Status.MISMATCHED), int(Status.NO_DATA)
 NO_TAKER = 0xFFFF
 NO_DISPARITY = np.float32(np.inf)
+SUPPORT_REACH = 4
 NOWHERE = (1 << 31) - 1  # as a column, with either sign: further away than any pixel
 
 _OCCLUDED, _FILLED, _RANGE_END = int(Status.OCCLUDED), int(Status.FILLED), int(Status.RANGE_END)
@@ -124,9 +125,34 @@ def disparity_of(fit: Fit, label: int, below: np.float32, best: np.float32, abov
 
 
 @rule
-def confidence_of(best: np.float32, rival: np.float32) -> np.float32:
+def lead_of(best: np.float32, rival: np.float32) -> np.float32:
     """The winner's lead over its best rival, as a share of the rival's cost."""
     return (rival - best) / rival if rival > best else np.float32(0)
+
+
+@rule
+def around(place: int, length: int) -> tuple[int, int, int]:
+    return max(place - SUPPORT_REACH, 0), place, min(place + SUPPORT_REACH, length - 1)
+
+
+@rule
+def supported(disparity: Pointer, leads: Pointer, rows: tuple[int, int, int], columns: tuple[int, int, int]) -> Any:
+    """The confidence: the mean lead of nine pixels, halved where the surface through them bends by half a pixel."""
+    (above, here, below), (left, x, right) = rows, columns
+    own, twice = leads[here + x], disparity[here + x] + disparity[here + x]
+    total = (
+        (leads[above + left] + leads[above + x] + leads[above + right])
+        + (leads[here + left] + own + leads[here + right])
+        + (leads[below + left] + leads[below + x] + leads[below + right])
+    )
+    bends = (
+        abs(disparity[above + left] + disparity[below + right] - twice)
+        + abs(disparity[above + x] + disparity[below + x] - twice)
+        + abs(disparity[above + right] + disparity[below + left] - twice)
+        + abs(disparity[here + left] + disparity[here + right] - twice)
+    )
+    share = total / product(np.float32(4.5), np.float32(2) + bends)
+    return share if own > 0 else np.float32(0)
 
 
 @rule

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from stereoline.cameras.framing import Framing
 from stereoline.kernels.types import Status
 from stereoline.tensors import on_host
 
@@ -12,14 +13,16 @@ _CROWDED_ENDS = 0.015
 _MOSTLY_UNMATCHED = 0.45
 
 
-def notes_on(disparity: Any, status: Any, disparities: range, is_given: bool) -> tuple[str, ...]:
+def notes_on(disparity: Any, status: Any, disparities: range, is_given: bool, framing: Framing) -> tuple[str, ...]:
     disparity, status = on_host(disparity[::4]), on_host(status[::4])  # a sample is enough
     at_end, mismatched, no_data = (
         int(np.count_nonzero(status & int(flag))) for flag in (Status.RANGE_END, Status.MISMATCHED, Status.NO_DATA)
     )
     pixels, searched = max(status.size - no_data, 1), f"{disparities[0]}:{disparities[-1]}"
-    notes = []
-    if not is_given and disparities[0] < 0 and disparities[-1] <= 0:
+    notes = list(framing.notes)
+    if framing.rig and not framing.rig.unit:
+        notes.append("the calibration states no unit, so depths are in its own; --calibration-unit names it")
+    if not is_given and not framing.rig and disparities[0] < 0 and disparities[-1] <= 0:
         notes.append("all disparities are negative; the left and right images may be swapped")
     if is_given and at_end > _CROWDED_ENDS * pixels:
         at_top = np.count_nonzero(disparity[status == Status.RANGE_END] > (disparities[0] + disparities[-1]) / 2)
@@ -30,6 +33,6 @@ def notes_on(disparity: Any, status: Any, disparities: range, is_given: bool) ->
     if mismatched > _MOSTLY_UNMATCHED * pixels:
         notes.append(
             f"{mismatched / pixels:.0%} of the pixels found no match in the disparity range {searched}; "
-            "check the range, and that the pair is rectified and in order"
+            "unless the scene is mostly blank, check the range, and that the pair is rectified and in order"
         )
     return tuple(notes)

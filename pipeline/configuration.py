@@ -1,6 +1,7 @@
 """From a preset, a configuration file and single settings to a checked list of steps."""
 
 import functools
+import importlib.metadata
 import json
 import os
 import re
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stereoline.data.images import read_bytes
+from stereoline.data.images import read_text
 from stereoline.errors import StereolineError, unknown
 from stereoline.stages import METHODS, Method
 from stereoline.stages.learned import as_weights
@@ -21,6 +22,7 @@ FORMAT_VERSION = 1
 DEFAULT_PRESET = "census"
 
 _PRESETS = Path(__file__).parent / "presets"
+_MOST_CHARACTERS = 1 << 20
 _FIRST_METHODS = {"cost": "census", "penalty": "fixed"}  # where a step names none
 _REGULARISERS = {
     stage: kind for stage, kinds in METHODS.items() for kind in kinds.values() if issubclass(kind, Regulariser)
@@ -46,9 +48,7 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        settings = dict(flattened(tomllib.loads(read_bytes(path).decode("utf-8-sig"))))
-    except UnicodeDecodeError:
-        raise StereolineError(f"{str(path)!r} is not UTF-8 text; save it as UTF-8") from None
+        settings = dict(flattened(tomllib.loads(read_text(path, _MOST_CHARACTERS))))
     except tomllib.TOMLDecodeError as error:
         raise StereolineError(f"{str(path)!r} is not valid TOML: {error}; correct that line") from None
     if (version := settings.pop("format", FORMAT_VERSION)) != FORMAT_VERSION:
@@ -117,6 +117,9 @@ def _method(step: str, parameters: dict[str, Any]) -> Method:
         raise unknown("stage", stage, METHODS)
     name = str(parameters.pop("method", _FIRST_METHODS.get(stage, next(iter(METHODS[stage])))))
     if name not in METHODS[stage]:
+        for plug_in in importlib.metadata.entry_points(group="stereoline.methods", name=name):
+            plug_in.load()
+    if name not in METHODS[stage]:
         raise unknown(f"{stage} method", name, METHODS[stage])
     kind = METHODS[stage][name]
     for key in parameters.keys() - kind.model_fields.keys():
@@ -183,6 +186,8 @@ def step_parameters(
     steps = _step_names(changes.pop("steps", base["steps"]))
     merged = _overlaid(_with_regulariser(base, steps, named), changes)
     parameters: dict[str, dict[str, Any]] = {name: {} for name in _step_names(merged.pop("steps"))}
+    if "refine" in map(_stage, parameters) and "depth" not in map(_stage, parameters):
+        parameters["depth"] = {}  # it runs only with a calibration
     for key, value in merged.items():
         step, _, parameter = key.rpartition(".")
         if step in parameters:

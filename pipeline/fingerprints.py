@@ -3,6 +3,7 @@
 import functools
 import re
 import sys
+import uuid
 from pathlib import Path
 
 import xxhash
@@ -30,7 +31,7 @@ def _source_file(name: str) -> Path | None:
 def _read_module(name: str) -> tuple[bytes, set[str]]:
     """A module's source, and the dotted names that it imports from this package. Nothing, if it is no module."""
     path = _source_file(name)
-    source = path.read_bytes() if path else b""
+    source = path.read_bytes() if path and path.is_file() else b""
     imported = set()
     for origin, members, whole in _IMPORT.findall(source):
         imported |= {origin or whole, *(origin + b"." + member for member in re.findall(rb"\w+", members))}
@@ -38,9 +39,11 @@ def _read_module(name: str) -> tuple[bytes, set[str]]:
     return source, {found.decode() for found in imported} | {twin_module(name)}
 
 
-def code_fingerprint(module: str) -> str:
-    """Covers a module's source, and that of every module of this package that it imports, however indirectly."""
-    reached, pending = set(), {module}
+def code_fingerprint(*modules: str) -> str:
+    """Covers the modules' source, and that of every module of this package that they import, however indirectly."""
+    if not all(_read_module(module)[0] for module in modules):  # as in a notebook: nothing vouches for a cache entry
+        return uuid.uuid4().hex
+    reached, pending = set(), set(modules)
     while pending:
         reached |= pending
         pending = {name for current in pending for name in _read_module(current)[1]} - reached

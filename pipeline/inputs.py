@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stereoline.data.images import MAX_PIXELS, read_image
-from stereoline.errors import StereolineError
+from stereoline.errors import StereolineError, unknown
 from stereoline.kernels.cpu.images import grey_view, mirrored
 from stereoline.kernels.types import Array, Views
 from stereoline.kernels.workspace import Workspace
 from stereoline.tensors import beside, converted, is_bytes, is_on_card, on_host
 
 Image: TypeAlias = ArrayLike | str | os.PathLike[str]
+
+SPLITS = ("top-bottom", "side-by-side")  # by axis
 
 
 class Picture(NamedTuple):
@@ -69,14 +71,32 @@ def _picture(pixels: Any, mask: Image | None, side: str, dtype: type) -> Picture
     return Picture(converted(pixels, dtype), missing)
 
 
+def _halves(pixels: Any, split: str) -> tuple[Any, Any]:
+    if split not in SPLITS:
+        raise unknown("split", split, SPLITS)
+    half, odd = divmod(pixels.shape[SPLITS.index(split)], 2)
+    if odd:
+        raise StereolineError(f"an image of {_size(pixels)} alone is no pair of two {split} halves; give both views")
+    return (pixels[:, :half], pixels[:, half:]) if SPLITS.index(split) else (pixels[:half], pixels[half:])
+
+
 def read_pair(
-    left: Image, right: Image, left_mask: Image | None = None, right_mask: Image | None = None
+    left: Image,
+    right: Image | None,
+    left_mask: Image | None = None,
+    right_mask: Image | None = None,
+    split: str | None = None,
 ) -> tuple[Picture, Picture]:
-    """A pixel has no data where its mask is 0, or its value is not finite."""
-    pair = _pixels(left, "left image"), _pixels(right, "right image")
+    """A pixel has no data where its mask is 0, or its value is not finite. Without `right`, `left` holds both views."""
+    if right is None:
+        pair = _halves(_pixels(left, "image"), split or SPLITS[1])
+    elif split:
+        raise StereolineError("a split is for one image that holds both views; drop it, or the second image")
+    else:
+        pair = _pixels(left, "left image"), _pixels(right, "right image")
     if pair[0].shape[:2] != pair[1].shape[:2]:
         raise StereolineError(
-            f"the left image is {_size(pair[0])} and the right one {_size(pair[1])}; give a rectified pair of one size"
+            f"the left image is {_size(pair[0])} and the right one {_size(pair[1])}; give a pair of one size"
         )
     places = [f"cuda:{pixels.get_device()}" if is_on_card(pixels) else "the CPU" for pixels in pair]
     if places[0] != places[1]:

@@ -3,74 +3,44 @@
 import contextlib
 import functools
 import logging
+import math
 import operator
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
-from stereoline.advice import notes_on
 from stereoline.cache import Store
+from stereoline.cameras.choosing import NoPairError
+from stereoline.cameras.formats import AnyCalibration, as_calibration
+from stereoline.cameras.framing import Request
+from stereoline.cameras.rigs import rigs_for
+from stereoline.cameras.rows import LEAST_SIDE
 from stereoline.configuration import Step, build_steps
 from stereoline.devices import new_workspace, uses_card
 from stereoline.errors import StereolineError, unknown
 from stereoline.inputs import Image, Picture, colours_of, grey_views, read_pair, seen_from_the_right
 from stereoline.kernels.cpu.images import mirrored
 from stereoline.kernels.cpu.workspace import DEFAULT_THREADS
-from stereoline.kernels.types import Maps
+from stereoline.kernels.types import Array, Maps, Views
 from stereoline.kernels.workspace import DeviceError, Workspace
-from stereoline.runner import Run, StepReport
+from stereoline.result import Result
+from stereoline.runner import Run
 from stereoline.stages.method import METHODS, Pair
 from stereoline.tensors import beside, borrow, is_on_card
 
 DEFAULT_CACHE_LIMIT = "10GB"
 MAX_THREADS = 1024
 
+_ALL = "all"  # as a stage
+
 # `match` hands its buffers to the next call, unless they are large: fresh ones would cost a quarter of the time.
 _spare: list[tuple[int | None, Workspace]] = []
 
 _NO_MAPS = Maps(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), np.empty((0, 0), np.uint8))
-
-
-@dataclass(frozen=True)
-class Result:
-    """The maps of the left view, each H x W; empty if the stages that were named make no disparity.
-
-    They are NumPy arrays, or tensors on the card if the images were.
-
-    Attributes:
-        disparity: float32 pixels, with x_right = x_left - d. NaN only where the input has no data, unless
-            `refine.fill` is off.
-        confidence: float32 from 0 to 1; 0 where the disparity was filled in.
-        status: uint8 flags of `Status`; 0 is a plain measurement.
-        disparity_range: the range that was searched, both ends included.
-        right_disparity: on request, the right view's map, with x_left = x_right + d.
-        steps: each step's time, whether it came from the cache, and the energies and bounds of `crf`.
-        device: where it ran, "cpu" or "cuda".
-    """
-
-    disparity: Any
-    confidence: Any
-    status: Any
-    disparity_range: tuple[int, int]
-    right_disparity: Any
-    steps: tuple[StepReport, ...]
-    device: str
-    _range_was_given: bool = field(repr=False)
-
-    def __post_init__(self) -> None:
-        if not is_on_card(self.status):
-            _ = self.notes  # before the caller can change the maps
-
-    @functools.cached_property
-    def notes(self) -> tuple[str, ...]:
-        """Advice, such as that the range seems too narrow. For tensors, it waits for the card when first read."""
-        first, last = self.disparity_range
-        return notes_on(self.disparity, self.status, range(first, last + 1), self._range_was_given)
 
 
 def checked_range(ends: Sequence[int] | None) -> range:
@@ -87,6 +57,18 @@ def checked_range(ends: Sequence[int] | None) -> range:
     return range(first, last + 1)
 
 
+def _checked_depths(ends: Sequence[float] | None) -> tuple[float, float] | None:
+    if ends is None:
+        return None
+    try:
+        near, far = map(float, ends)
+    except (TypeError, ValueError):
+        near = far = math.nan
+    if not 1e-9 < near < far:
+        raise StereolineError(f"the depth range cannot be {ends!r}; give a near end above 0, then a farther one")
+    return near, far
+
+
 def checked_threads(threads: int | None) -> int:
     if threads is not None and threads not in range(1, MAX_THREADS + 1):
         raise StereolineError(f"threads cannot be {threads!r}; give a number from 1 to {MAX_THREADS}")
@@ -94,13 +76,34 @@ def checked_threads(threads: int | None) -> int:
 
 
 def _selected(steps: list[Step], names: Sequence[str]) -> set[str]:
-    known = dict.fromkeys(name for step in steps for name in (step.method.stage, step.name))
+    """With `rectify`, without whose pair the others could not be looked at."""
+    known = dict.fromkeys([*(name for step in steps for name in (step.method.stage, step.name)), _ALL])
     for name in names or [""]:
         if name not in known and name in METHODS:
             raise StereolineError(f"these steps have no {name}; add it to steps, or drop it from the stages")
         if name not in known:
             raise unknown("stage", name, known)
-    return {step.name for step in steps if step.name in names or step.method.stage in names}
+    return {"rectify", *(step.name for step in steps if {step.name, step.method.stage, _ALL} & set(names))}
+
+
+def _as_matched(pictures: Sequence[Picture], given: Views, run: Run) -> tuple[Array, Array]:
+    """With black, or NaN, where there is no data."""
+    framing, images = run.pair.framing, []
+    for side, picture in enumerate(pictures):
+        void = np.asarray(given[2 + side]) != 0
+        pixels = np.where(void[..., None], np.atleast_3d(given[side]), np.atleast_3d(picture.on_host().pixels))
+        image, void = framing.image(run.workspace.host, side, pixels, void)
+        image[void] = 0 if image.dtype == np.uint8 else np.nan
+        images.append(np.ascontiguousarray(framing.turn.undone(image if image.shape[2] > 1 else image[..., 0])))
+    return images[0], images[1]
+
+
+def _right_disparity(run: Run) -> Any:
+    """It is not cached, so that its entries cannot evict the left view's."""
+    views, disparities, colours, *_ = run.pair
+    swapped = colours and (colours[1][:, ::-1], colours[0][:, ::-1])
+    maps = run.of_framed(Pair(seen_from_the_right(run.workspace, views), disparities, swapped)).finish()
+    return run.workspace.run(mirrored, maps.disparity) if maps else _NO_MAPS.disparity
 
 
 @functools.lru_cache
@@ -119,9 +122,13 @@ class Matcher:
     Args:
         preset: the name of a preset; `census` unless the configuration file names one.
         disparity_range: (min, max), both included. Estimated for each pair when absent.
+        calibration: one or two files, or what `read_calibration` or `Calibration.from_focal` gives.
+        depth_range: (near, far) in metres, in place of a disparity range.
+        vertical: the second camera is below the first. A calibration file says so itself.
+        split: how one image holds both views: "side-by-side" or "top-bottom".
         config: a TOML file that changes the preset.
         settings: changes that overrule both, such as `{"penalty.p2": 60}`.
-        stages: run only as far as these stages, and keep their products if there is a `cache_dir`.
+        stages: run only as far as these stages, or "all", and keep their products if there is a `cache_dir`.
         cache_dir: the folder of the HDF5 cache. Without one, no product is written to disk.
         cache_limit: its size, in bytes or as in "500MB".
         device: "auto", "cpu" or "cuda".
@@ -140,6 +147,10 @@ class Matcher:
         preset: str | None = None,
         *,
         disparity_range: Sequence[int] | None = None,
+        calibration: AnyCalibration | None = None,
+        depth_range: Sequence[float] | None = None,
+        vertical: bool = False,
+        split: str | None = None,
         config: str | os.PathLike[str] | None = None,
         settings: Mapping[str, Any] | None = None,
         stages: str | Sequence[str] | None = None,
@@ -152,6 +163,14 @@ class Matcher:
         named = stages.replace(",", " ").split() if isinstance(stages, str) else list(stages or ())
         self._steps = build_steps(preset, None if config is None else Path(config), settings or {}, named)
         self._range = checked_range(disparity_range)
+        self._calibration, self._split = as_calibration(calibration), split
+        self._request = Request((), bool(vertical), _checked_depths(depth_range))
+        if self._request.depths and self._range:
+            raise StereolineError("a depth range sets the disparity range; give one of the two")
+        if not self._calibration:
+            if self._request.depths or "depth" in named:
+                raise StereolineError("depth needs the cameras; give a calibration, or a focal length and a baseline")
+            self._steps = [step for step in self._steps if step.method.stage != "depth"]
         self._kept = set() if stages is None else _selected(self._steps, named)
         limit = cache_bytes(cache_limit)
         self._store = Store(Path(os.path.expanduser(cache_dir)), limit) if cache_dir else None
@@ -161,33 +180,57 @@ class Matcher:
     def __call__(
         self,
         left: Image,
-        right: Image,
+        right: Image | None = None,
         *,
         left_mask: Image | None = None,
         right_mask: Image | None = None,
         right_view: bool = False,
+        rectified: bool = False,
     ) -> Result:
-        """Match a rectified pair.
+        """Match a pair: a rectified one, unless there is a calibration.
 
         Args:
             left, right: paths, arrays or CUDA tensors of H x W (grey), H x W x 3 (RGB) or H x W x 4. NaN is no data.
+                Without `right`, `left` holds both views.
             left_mask, right_mask: paths or arrays, 0 where there is no data.
             right_view: whether to compute the right view's map too, which doubles the time.
+            rectified: whether the result should hold the images as they were matched.
         """
-        pictures = read_pair(left, right, left_mask, right_mask)
+        pictures = read_pair(left, right, left_mask, right_mask, self._split)
+        is_guess = right is None and not self._split
+        try:
+            if is_guess and min(pictures[0].pixels.shape[:2]) < LEAST_SIDE:
+                raise NoPairError("too small to tell")
+            return self._match_anywhere(pictures, right_view, rectified)
+        except NoPairError:
+            if not is_guess:
+                raise
+        raise StereolineError("one image alone is no pair, unless it holds both views; give a left and a right image")
+
+    def _match_anywhere(self, pictures: Sequence[Picture], *extras: bool) -> Result:
         tensor = pictures[0].pixels if is_on_card(pictures[0].pixels) else None
         if self._uses_card:
             card = 0 if tensor is None else tensor.get_device()
             try:
-                return self._match(card, pictures, tensor, right_view)
+                return self._match(card, pictures, tensor, *extras)
             except DeviceError as error:
                 fault = str(error)  # and not the error, whose frames would hold on to the card's memory
             if self._needs_card:
                 raise StereolineError(fault)
             logging.getLogger("stereoline").warning("Matching on the CPU: %s.", fault.partition(";")[0])
-        return self._match(None, [picture.on_host() for picture in pictures], tensor, right_view)
+        return self._match(None, [picture.on_host() for picture in pictures], tensor, *extras)
 
-    def _match(self, card: int | None, pictures: Sequence[Picture], tensor: Any, right_view: bool) -> Result:
+    def _given(self, workspace: Workspace, left: Picture, right: Picture) -> Pair:
+        request, (height, width, *channels) = self._request, left.pixels.shape
+        if self._calibration:
+            rigs = rigs_for(self._calibration, (width, height), bool(channels), request.vertical)
+            request = request._replace(rigs=rigs)
+        views, reads_colour = grey_views(workspace, left, right), any(step.method.reads_colour for step in self._steps)
+        return Pair(views, self._range, colours_of(left, right, views) if reads_colour else None, request)
+
+    def _match(
+        self, card: int | None, pictures: Sequence[Picture], tensor: Any, right_view: bool, rectified: bool
+    ) -> Result:
         idle = self._idle.setdefault(card, [])
         try:
             workspace = idle.pop()
@@ -199,23 +242,32 @@ class Matcher:
             return workspace.deliver(array) if tensor is None else beside(tensor, workspace.deliver(array))
 
         with workspace.serving(None if tensor is None else borrow(tensor)):
-            views = grey_views(workspace, *pictures)
-            colours = (
-                colours_of(pictures[0], pictures[1], views)
-                if any(step.method.reads_colour for step in self._steps)
-                else None
-            )
-            run = Run(self._steps, Pair(views, self._range, colours), workspace, self._store, self._kept)
-            disparity, confidence, status = map(delivered, run.finish() or _NO_MAPS)
-            searched, right_disparity = run.pair.disparities, None
-            if right_view:  # not cached, so that its entries cannot evict the left view's
-                swapped = colours and (colours[1][:, ::-1], colours[0][:, ::-1])
-                pair = Pair(seen_from_the_right(workspace, views), searched, swapped)
-                maps = Run(self._steps, pair, workspace, None, self._kept).finish()
-                right_disparity = delivered(workspace.run(mirrored, maps.disparity) if maps else _NO_MAPS.disparity)
+            given = self._given(workspace, *pictures)
+            run = Run(self._steps, given, workspace, self._store, self._kept)
+            maps, depth, framing = run.finish() or _NO_MAPS, run.made("depth"), run.pair.framing
+            turn, searched = framing.turn, framing.turn.range(run.pair.disparities)
+            disparity = delivered(turn.disparity(maps.disparity))
+            confidence, status = (delivered(turn.undone(values)) for values in maps[1:])
+            depth = None if depth is None else delivered(turn.undone(depth))
+            images = _as_matched(pictures, given.views, run) if rectified else None
+            right_disparity = delivered(turn.disparity(_right_disparity(run))) if right_view else None
         idle.append(workspace)  # not after an error or an interrupt: workers may still be writing to it
         ends, device = (searched[0], searched[-1]), "cpu" if card is None else "cuda"
-        return Result(disparity, confidence, status, ends, right_disparity, run.reports, device, bool(self._range))
+        is_given = bool(self._range or self._request.depths)
+        return Result(
+            disparity,
+            confidence,
+            status,
+            depth,
+            ends,
+            right_disparity,
+            images,
+            run.reports,
+            device,
+            framing,
+            run.record(),
+            is_given,
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_idle": {}}
@@ -223,14 +275,15 @@ class Matcher:
 
 def match(
     left: Image,
-    right: Image,
+    right: Image | None = None,
     *,
     left_mask: Image | None = None,
     right_mask: Image | None = None,
     right_view: bool = False,
+    rectified: bool = False,
     **options: Any,
 ) -> Result:
-    """Match one rectified pair. `options` are those of `Matcher`.
+    """Match one pair. `options` are those of `Matcher`.
 
     Example:
         >>> import skimage.data, stereoline
@@ -243,6 +296,8 @@ def match(
     with contextlib.suppress(IndexError):
         card, workspace = _spare.pop()
         matcher._idle[card] = [workspace]
-    result = matcher(left, right, left_mask=left_mask, right_mask=right_mask, right_view=right_view)
+    result = matcher(
+        left, right, left_mask=left_mask, right_mask=right_mask, right_view=right_view, rectified=rectified
+    )
     _spare[:] = [(card, kept) for card, idle in matcher._idle.items() for kept in idle if kept.size <= kept.spare_bytes]
     return result

@@ -16,6 +16,8 @@ from stereoline.kernels.types import Maps
 from stereoline.kernels.workspace import Workspace
 from stereoline.stages.method import Iteration, Job, Pair
 
+RECORD_VERSION, RECORD_FILE = 1, "run.json"
+
 _ENTRY_OVERHEAD = 16 << 10  # bytes of HDF5 metadata, at most
 
 
@@ -50,6 +52,38 @@ class Run:
         pair: Pair = self.product(self._steps[0])
         return pair
 
+    def of_framed(self, pair: Pair) -> "Run":
+        """The same steps but `depth`, on a pair that needs no rectifying, and without the cache."""
+        steps = [step for step in self._steps if step.method.stage != "depth"]
+        run = Run(steps, pair, self.workspace, None, [step.name for step in self._kept])
+        if len(run._kept) < len(self._kept):
+            run._kept = []
+        run._products[steps[0].name] = pair
+        return run
+
+    def made(self, stage: str) -> Any:
+        """The product of the last step of that stage that ran, or None."""
+        steps = (step for step in reversed(self._steps) if step.method.stage == stage)
+        return next((self._products[step.name] for step in steps if step.name in self._products), None)
+
+    def record(self) -> dict[str, Any]:
+        """What `inspect` needs: each step as far as the last that ran, and its entry's key if stages were named."""
+        last, store = max(i for i, step in enumerate(self._steps) if step.name in self._reports), self._store
+        steps = [
+            {
+                "name": step.name,
+                "stage": step.method.stage,
+                "method": step.method.method,
+                "parameters": step.method.model_dump(mode="json"),
+                "inputs": {role: source.name for role, source in step.inputs.items()},
+                "seconds": report.seconds if (report := self._reports.get(step.name)) else None,
+                "cached": bool(report and report.cached),
+                "key": self.key(step) if store and self._kept else None,
+            }
+            for step in self._steps[: last + 1]
+        ]
+        return {"format": RECORD_VERSION, "cache": store and str(store.folder.absolute()), "steps": steps}
+
     def finish(self) -> Maps | None:
         """Run the kept steps, or else all; the last disparity that they make."""
         if self._store:
@@ -57,6 +91,8 @@ class Run:
         wanted = self._kept or self._steps[-1:]
         for step in wanted:
             self.product(step)
+        if wanted[-1].method.stage == "depth":  # its maps, even if it came from the cache
+            self.product(wanted[-1].inputs["refine"])
         made = (step for step in reversed(self._steps) if step.name in self._products)
         maps = (step.method.maps(self._products[step.name], self.pair, self.workspace) for step in made)
         return next((found for found in maps if found is not None), None)
@@ -71,11 +107,11 @@ class Run:
 
     def key(self, step: Step) -> str:
         if step.name not in self._keys:
-            method = step.method
+            method, given = step.method, self._given
             origin = [self.key(source) for source in step.inputs.values()]
-            origin = origin or [fingerprint(*map(np.asarray, self._given.views), repr(self._given.disparities))]
-            if method.reads_colour and self._given.colours:
-                origin.append(fingerprint(*self._given.colours))
+            origin = origin or [fingerprint(*map(np.asarray, given.views), repr((given.disparities, given.request)))]
+            if method.reads_colour and given.colours:
+                origin.append(fingerprint(*given.colours))
             recipe = f"{FORMAT_VERSION} {method.method} {method.code} {method.model_dump_json()}"
             self._keys[step.name] = f"{method.stage}-{fingerprint(recipe, *origin)}"
         return self._keys[step.name]

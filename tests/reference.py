@@ -234,8 +234,17 @@ def refine(found, views, disparities, how):
     if how.rays == 16:
         _fill_along_rays(filled, status, how.fill)
     filled = np.median(windows(filled, (how.median, how.median)), axis=(2, 3))
+    confidence = _supported(filled, np.where(kept, confidence, 0))
     filled[status & (Status.NO_DATA if how.fill else REJECTED) != 0] = np.nan
-    return filled, np.where(kept, confidence, 0), status
+    return filled, confidence, status
+
+
+def _supported(disparity, leads):
+    """The sums are in the kernels' order, so that the result is theirs exactly."""
+    near, near_leads = (windows(values, (9, 9))[..., ::4, ::4].astype(np.float32) for values in (disparity, leads))
+    bends = abs(near + near[..., ::-1, ::-1] - 2 * near[..., 1:2, 1:2]).reshape(*leads.shape, 9)[..., :4].cumsum(2)
+    total = near_leads.cumsum(3)[..., -1].cumsum(2)[..., -1]
+    return np.where(leads > 0, total / (4.5 * (2 + bends[..., -1])), 0)
 
 
 def step_prices(labels, p1, p2):
@@ -290,3 +299,30 @@ def dual_mm(unaries, edges, passes):
             tables.append(np.stack([minorant(*column, prices) for column in columns], 1))
             dual += tables[-1]
     return tables
+
+
+def patch_correlations(left, right, y, x):
+    """Of the 11 x 11 patch around a left pixel, at each right one; -inf where the patch does not fit."""
+
+    def unit(patches):
+        centred = patches - patches.mean((-2, -1), keepdims=True)
+        return centred / np.linalg.norm(centred, axis=(-2, -1), keepdims=True)
+
+    scores = unit(sliding_window_view(right.astype(float), (11, 11))) * unit(left[y - 5 : y + 6, x - 5 : x + 6] * 1.0)
+    return np.pad(scores.sum((2, 3)), 5, constant_values=-np.inf)
+
+
+def remap(image, void, xs, ys):
+    """By Keys's kernel with a = -1/2."""
+
+    def taps(places, length):
+        at = np.floor(places)[..., None] + np.arange(-1, 3)
+        t = abs(at - places[..., None])
+        weights = np.where(t <= 1, 1.5 * t**3 - 2.5 * t**2 + 1, -0.5 * t**3 + 2.5 * t**2 - 4 * t + 2)
+        return at.clip(0, length - 1).astype(int), weights
+
+    inside = (xs > -0.5) & (xs < image.shape[1] - 0.5) & (ys > -0.5) & (ys < image.shape[0] - 0.5)
+    xs, ys = (np.where(inside, places, 0).astype(float) for places in (xs, ys))
+    (columns, across), (rows, down) = taps(xs, image.shape[1]), taps(ys, image.shape[0])
+    values = np.einsum("yxij,yxi,yxj->yx", image[rows[..., None], columns[..., None, :]].astype(float), down, across)
+    return values, ~inside | (void[(ys + 0.5).astype(int), (xs + 0.5).astype(int)] != 0)

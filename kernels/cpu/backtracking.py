@@ -20,7 +20,7 @@ def _by_pointer(trails: Trails) -> Trails:
 def _follow(counter: Array, lines: int, thread: int, trails: Trails, given: Any, scratch: Array, out: Array) -> None:
     line = claim(counter)
     while line < lines:
-        follow_line(_by_pointer(trails), line, at(given[0], 0), at(given[1], 0), at(scratch, thread), at(out, 0))
+        follow_line(_by_pointer(trails), line, at(given[0], 0), at(given[1], 0), False, at(scratch, thread), at(out, 0))
         line = claim(counter)
 
 
@@ -30,6 +30,33 @@ def _sweep(counter: Array, lines: int, thread: int, trails: Trails, tapped: Arra
     while line < lines:
         sweep_line(_by_pointer(trails), line, at(tapped, 0), at(scratch, thread), by_penalty, by_cost, out[1].size > 0)
         line = claim(counter)
+
+
+@kernel
+def _trace(trails: Trails, costs: Array, penalties: Array, scratch: Array, out: Array, labels: Array) -> None:
+    follow_line(
+        _by_pointer(trails), 0, at(costs, 0), at(penalties, 0), penalties.shape[1] > 1, at(scratch, 0), at(out, 0)
+    )
+    for step in range(len(labels) - 1, 0, -1):
+        labels[step - 1] = trails.back[step, labels[step]]
+
+
+def trace_line(costs: Array, penalties: Array, last: int) -> tuple[Array, Array]:
+    """The labels of the cheapest path that ends at the label `last`, and L_r there.
+
+    Args:
+        costs: N x D float32, along the path.
+        penalties: N x (1 or D) x (P1+, P1-, P2+, P2-) float32, paid on leaving each pixel for each label of the next.
+    """
+    length, count = costs.shape
+    taps, labels, out = np.full(length, -1, np.int32), np.full(length, last), np.empty(count, np.float32)
+    taps[-1] = 0
+    trails, scratch = (
+        Trails(taps, np.empty((length, count + 1), np.int16), 1, length, count),
+        np.empty(scratch_size(count), np.float32),
+    )
+    _trace(trails, np.ascontiguousarray(costs), np.ascontiguousarray(penalties), scratch, out, labels)
+    return labels, out
 
 
 def _scratch(workspace: CpuWorkspace, labels: int, like: Array) -> Array:

@@ -10,9 +10,9 @@ from stereoline.kernels.rules import (
     NO_TAKER,
     Fit,
     bid_of,
-    confidence_of,
     disparity_of,
     is_consistent,
+    lead_of,
     status_of,
 )
 from stereoline.kernels.types import Array, Bytes, Maps, Pointer, Winners
@@ -73,5 +73,5 @@ def measure_rows(
         for x in range(width):
             disparity[x] = disparity_of(fit, label[x], np.float32(below[x]), np.float32(best[x]), np.float32(above[x]))
         for x in range(width):
-            confidence[x] = confidence_of(np.float32(best[x]), np.float32(rival[x]))
+            confidence[x] = lead_of(np.float32(best[x]), np.float32(rival[x]))
         _check_row(winners, y, fit, at(right_void, y), at(claims, top), out, at(takers, y))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stereoline.kernels.cpu.bilateral import bilateral_filter
+from stereoline.kernels.cpu.confidence import rate_rows
 from stereoline.kernels.cpu.consistency import measure_rows
 from stereoline.kernels.cpu.filling import RightView, fill_rows
 from stereoline.kernels.cpu.median import median_filter
@@ -28,7 +29,7 @@ def refine(workspace: CpuWorkspace, winners: Winners, views: Views, disparities:
     # Until the median, the disparities live inside the margin that it needs; their rows are longer than the image's.
     unfiltered = empty_planes(workspace, "unfiltered", (1, height, width), np.float32, reach=max(reach, 1))
     rows = unfiltered.data.ravel()[unfiltered.origin :][: height * unfiltered.y_stride].reshape(height, -1)
-    draft = maps._replace(disparity=rows)
+    draft = Maps(rows, workspace.array("leads", (height, width), np.float32), maps.status)
 
     fit = fit_for(disparities, how)
     claims = workspace.array("claims", (height, 3 * width + 1), np.int64)
@@ -41,6 +42,7 @@ def refine(workspace: CpuWorkspace, winners: Winners, views: Views, disparities:
     if how.rays == 16:
         workspace.split(fill_along_rays, height, draft, how.fill, workspace.array("rays", (height, 16), np.float32))
     median_filter(unfiltered, reach, maps.disparity, workspace)
+    workspace.split(rate_rows, height, maps.disparity, draft.confidence, maps.confidence)
     if not how.fill or np.count_nonzero(views.left_void):
         maps.disparity[maps.status & how.blanked != 0] = np.nan
     if how.bilateral:

@@ -16,7 +16,7 @@ from stereoline.kernels.types import Pointer
 def _follow(trails: Trails, costs: Pointer, penalties: Pointer, scratch: Pointer, out: Pointer) -> None:
     line = thread_index()
     if line < line_count(trails):
-        follow_line(trails, line, costs, penalties, ptx.at(scratch, line * scratch_size(trails.labels)), out)
+        follow_line(trails, line, costs, penalties, False, ptx.at(scratch, line * scratch_size(trails.labels)), out)
 
 
 @kernel

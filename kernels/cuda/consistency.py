@@ -12,9 +12,9 @@ from stereoline.kernels.rules import (
     NO_DATA,
     Fit,
     bid_of,
-    confidence_of,
     disparity_of,
     is_consistent,
+    lead_of,
     status_of,
 )
 from stereoline.kernels.types import Maps, Pointer, Winners
@@ -43,7 +43,7 @@ def measure(winners: Winners, left_void: Pointer, right: RightView, fit: Fit, ou
         label, best = winners.label[pixel], np.float32(winners.best[pixel])
         below, above = np.float32(winners.below[pixel]), np.float32(winners.above[pixel])
         out.disparity[pixel] = disparity_of(fit, label, below, best, above)
-        out.confidence[pixel] = confidence_of(best, np.float32(winners.rival[pixel]))
+        out.confidence[pixel] = lead_of(best, np.float32(winners.rival[pixel]))
         out.status[pixel] = status = status_of(fit, label, left_void[pixel])
         match = _match(right, pixel, label)
         if match >= 0 and status != NO_DATA:

@@ -5,7 +5,7 @@ import numpy as np
 from stereoline.kernels.cuda import ptx
 from stereoline.kernels.cuda.compiling import Constant, inline, kernel
 from stereoline.kernels.cuda.warps import place, thread_index
-from stereoline.kernels.types import Maps, Pointer
+from stereoline.kernels.types import Pointer
 
 _MOST_VALUES = 25
 
@@ -31,8 +31,8 @@ def _median(values: Pointer, count: int) -> np.float32:
 
 
 @kernel
-def median_filter(values: Pointer, height: int, width: int, size: Constant, blanked: int, out: Maps) -> None:
-    """Over a square of `size`, with the border replicated. Pixels with a flag in `blanked` become NaN."""
+def median_filter(values: Pointer, height: int, width: int, size: Constant, out: Pointer) -> None:
+    """Over a square of `size`, with the border replicated."""
     pixel, window = thread_index(), ptx.registers(_MOST_VALUES, np.float32(0))
     if pixel < height * width:
         y, x = place(pixel, width)
@@ -40,5 +40,4 @@ def median_filter(values: Pointer, height: int, width: int, size: Constant, blan
             start = ptx.at(values, min(max(y + row - (size >> 1), 0), height - 1) * width)
             for column in range(size):
                 window[row * size + column] = start[min(max(x + column - (size >> 1), 0), width - 1)]
-        median = _median(window, size * size)
-        out.disparity[pixel] = np.float32(np.nan) if np.int64(out.status[pixel]) & blanked else median
+        out[pixel] = _median(window, size * size)

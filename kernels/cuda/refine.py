@@ -4,6 +4,7 @@ import numpy as np
 
 from stereoline.kernels.cpu.refine import refine as cpu_refine
 from stereoline.kernels.cuda.compiling import Constant
+from stereoline.kernels.cuda.confidence import rate
 from stereoline.kernels.cuda.consistency import RightView, check, measure
 from stereoline.kernels.cuda.filling import fill_gaps
 from stereoline.kernels.cuda.gaps import nearest_columns
@@ -26,8 +27,11 @@ def refine(workspace: CudaWorkspace, winners: Winners, views: Views, disparities
         workspace.on_card("right void", views.right_void),
     )
     maps = Maps(*map(workspace.result, Maps._fields, [shape] * 3, (np.float32, np.float32, np.uint8)))
-    unfiltered, checked = workspace.array("unfiltered", shape, np.float32), workspace.array("checked", shape, np.uint8)
-    draft = Maps(unfiltered, maps.confidence, checked)
+    unfiltered, leads, filtered = (
+        workspace.array(name, shape, np.float32) for name in ("unfiltered", "leads", "filtered")
+    )
+    checked = workspace.array("checked", shape, np.uint8)
+    draft = Maps(unfiltered, leads, checked)
 
     right = RightView(workspace.filled("claims", shape, np.int64, 255), right_void, height, width, disparities[0])
     workspace.launch(measure, pixels, winners, left_void, right, fit, draft)
@@ -38,5 +42,6 @@ def refine(workspace: CudaWorkspace, winners: Winners, views: Views, disparities
     workspace.launch(
         fill_gaps, pixels, draft, nearest_columns(workspace, checked, REJECTED), right, how.fill, maps.status
     )
-    workspace.launch(median_filter, pixels, unfiltered, height, width, Constant(how.median), how.blanked, maps)
+    workspace.launch(median_filter, pixels, unfiltered, height, width, Constant(how.median), filtered)
+    workspace.launch(rate, pixels, filtered, leads, height, width, how.blanked, maps)
     return maps

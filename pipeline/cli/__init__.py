@@ -1,4 +1,4 @@
-"""The command line: `stereoline LEFT RIGHT`, `stereoline eval`, `stereoline train` and `stereoline cache`."""
+"""The command line: `stereoline LEFT RIGHT` and its subcommands."""
 
 import contextlib
 import gc
@@ -10,10 +10,16 @@ from typing import NoReturn
 
 import typer
 
-from stereoline.cli import cache, evaluate, match, train
+from stereoline.cli import cache, calibrate, evaluate, inspect, match, train
 from stereoline.errors import StereolineError
 
-_SUBCOMMANDS = {"eval": evaluate.app, "train": train.app, "cache": cache.app}
+_SUBCOMMANDS = {
+    "calibrate": calibrate.app,
+    "inspect": inspect.app,
+    "eval": evaluate.app,
+    "train": train.app,
+    "cache": cache.app,
+}
 
 
 @contextlib.contextmanager

@@ -19,7 +19,8 @@ from stereoline.evaluation.report import evaluate
 from stereoline.evaluation.scoring import COVERAGE, MEAN_ERROR, RULES
 from stereoline.evaluation.submissions import find_maps
 from stereoline.kernels.types import Floats
-from stereoline.matcher import DEFAULT_CACHE_LIMIT, Matcher, Result, cache_bytes
+from stereoline.matcher import DEFAULT_CACHE_LIMIT, Matcher, cache_bytes
+from stereoline.result import Result
 
 app = options.new_app()
 

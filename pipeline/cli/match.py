@@ -2,32 +2,45 @@
 
 import difflib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 from stereoline import __version__
+from stereoline.cli import camera_options as cameras
 from stereoline.cli import options
-from stereoline.cli.outputs import PRODUCTS, RIGHT_DISPARITY, encode, plan_outputs
+from stereoline.cli.outputs import PRODUCTS, RIGHT_DISPARITY, encode_outputs, plan_outputs
 from stereoline.data.files import check_targets, write_files
+from stereoline.data.maps import format_name, geo_tags
 from stereoline.data.scenes import MIDDLEBURY_2014
 from stereoline.errors import StereolineError
 from stereoline.evaluation.scoring import MEAN_ERROR, RULES, score
 from stereoline.kernels.types import Array
-from stereoline.matcher import DEFAULT_CACHE_LIMIT, Matcher, Result
+from stereoline.matcher import DEFAULT_CACHE_LIMIT, Matcher
+from stereoline.result import Result
 
 app = options.new_app()
 
+_COMMANDS = ("calibrate", "inspect", "eval", "train", "cache")
 
-def _print_steps(result: Result) -> None:
+
+def _print_steps(result: Result, notes: list[str]) -> None:
     for step in result.steps:
         source = "cached" if step.cached else "computed, stored" if step.entry else "computed"
-        typer.echo(f"{step.name:<8} {step.method:<15} {step.seconds * 1e3:8.1f} ms  {source}")
+        typer.echo(f"{step.name:<9} {step.method:<15} {step.seconds * 1e3:8.1f} ms  {source}")
         for number, made in enumerate(step.iterations, 1):
             typer.echo(f"  iteration {number}: energy {made.energy:.1f}, bound {made.bound:.1f}, gap {made.gap:.1f}")
     typer.echo("disparity range {}:{}".format(*result.disparity_range))
-    for note in result.notes:
+    if result.depth is not None and (measured := result.depth[~np.isnan(result.depth)]).size:
+        assert result.intrinsics
+        near, median, far = np.percentile(measured[:: max(measured.size >> 16, 1)], [1, 50, 99])
+        unit = "m" if result.intrinsics.unit else "in the calibration's unit"
+        typer.echo(
+            f"depth at {measured.size / result.depth.size:.0%} of the pixels, mostly {near:.4g} to {far:.4g}, "
+            f"median {median:.4g} {unit}; by {result.framing.rig and result.framing.rig.source.rstrip(',')}"
+        )
+    for note in (*result.notes, *notes):
         typer.echo(f"note: {note}", err=True)
 
 
@@ -40,16 +53,23 @@ def _print_error(result: Result, truth: Array) -> None:
 
 
 @app.command(
-    epilog="Other commands: 'stereoline eval' scores datasets, 'stereoline train' learns costs and penalties, "
+    epilog="Other commands: 'stereoline calibrate' calibrates a rig, 'stereoline inspect' shows a run's stages, "
+    "'stereoline eval' scores datasets, 'stereoline train' learns costs and penalties, "
     "'stereoline cache' lists and clears the cache."
 )
 def match(
     left: Annotated[Path | None, typer.Argument(metavar="[LEFT]", help="PNG, JPEG, TIFF, PGM or PPM.")] = None,
-    right: Annotated[Path | None, typer.Argument(metavar="[RIGHT]", help="The same size as LEFT.")] = None,
+    right: Annotated[
+        Path | None, typer.Argument(metavar="[RIGHT]", help="The same size as LEFT; absent if LEFT holds both views.")
+    ] = None,
     output: Annotated[
         str | None,
         typer.Option(
-            "--output", "-o", metavar="PATH", help="A .pfm, .png, .tif or .npy file, or a folder.", show_default="out/"
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A .pfm, .png, .tif, .npy or .ply file, or a folder.",
+            show_default="out/",
         ),
     ] = None,
     write: Annotated[
@@ -67,24 +87,35 @@ def match(
     settings: options.Settings = None,
     left_mask: Annotated[Path | None, typer.Option(metavar="FILE", help="0 where LEFT has no data.")] = None,
     right_mask: Annotated[Path | None, typer.Option(metavar="FILE", help="0 where RIGHT has no data.")] = None,
+    calibration: cameras.Files = None,
+    calibration_unit: cameras.Unit = None,
+    numbers: cameras.Cameras = None,
+    focal: cameras.Focal = None,
+    baseline: cameras.Baseline = None,
+    principal_point: cameras.PrincipalPoint = None,
+    doffs: cameras.Doffs = None,
+    depth_range: cameras.DepthRange = None,
+    vertical: cameras.Vertical = False,
+    split: cameras.Split = None,
     cache_dir: options.CacheDir = options.DEFAULT_CACHE_DIR,
     cache_limit: options.CacheLimit = DEFAULT_CACHE_LIMIT,
     device: options.Device = "auto",
     threads: options.Threads = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version, and stop.")] = False,
 ) -> None:
-    """Compute the disparity of a rectified pair. Without one, match and score scikit-image's Motorcycle pair."""
+    """Compute a pair's disparity and depth. Without one, match and score scikit-image's Motorcycle pair."""
     if version:
         return typer.echo(f"stereoline {__version__}")
-    if left and not left.exists() and (meant := difflib.get_close_matches(str(left), ["eval", "train", "cache"])):
+    if left and not left.exists() and (meant := difflib.get_close_matches(str(left), _COMMANDS)):
         raise StereolineError(f"no file {str(left)!r}; to run a command, start with 'stereoline {meant[0]}'")
-    if left and not right:
-        raise StereolineError(
-            f"{str(left)!r} alone is no pair; give a left and a right image, or the command eval, train or cache"
-        )
+    rig = cameras.calibration_from(calibration, calibration_unit, numbers, focal, baseline, principal_point, doffs)
     matcher = Matcher(
         preset,
         disparity_range=options.parse_range(disparity_range),
+        calibration=rig,
+        depth_range=cameras.parse_two(depth_range, ":", float, "the depth range", "0.5:20"),
+        vertical=vertical,
+        split=split,
         config=config,
         settings=options.parse_settings(settings),
         stages=stages,
@@ -93,21 +124,28 @@ def match(
         device=device,
         threads=threads,
     )
-    files = plan_outputs(output or "out/", write, format_)
-    check_targets(files.values(), (left, right, left_mask, right_mask, config))
-    if left and right:
-        pair, truth = (left, right), None
+    plan = plan_outputs(output or "out/", write, format_, rig is not None, stages is not None)
+    inputs = (left, right, left_mask, right_mask, config, *(calibration or ()))
+    check_targets(plan.files.values(), inputs)
+    pair: list[Any]
+    origin: dict[str, Any]
+    if left:
+        pair, truth, origin = (
+            [left, right],
+            None,
+            {"images": [str(image.absolute()) for image in (left, right) if image]},
+        )
     else:
         from skimage.data import stereo_motorcycle
 
-        *pair, truth = stereo_motorcycle()
-    result = matcher(*pair, left_mask=left_mask, right_mask=right_mask, right_view=RIGHT_DISPARITY in files)
-    if not result.disparity.size and (output or write):
-        raise StereolineError("these stages make no disparity to write; add a later one, such as refine, or drop -o")
-    if result.disparity.size:
-        write_files({path: encode(result, product, path) for product, path in files.items()})
-    _print_steps(result)
-    if result.disparity.size:
-        typer.echo(f"wrote {', '.join(map(typer.format_filename, files.values()))}")
-        if truth is not None:
-            _print_error(result, truth)
+        (*pair, truth), origin = stereo_motorcycle(), {"is_demo": True}
+    extras = {"right_view": RIGHT_DISPARITY in plan.files, "rectified": plan.needs_images}
+    result = matcher(*pair, left_mask=left_mask, right_mask=right_mask, **extras)
+    is_placed = left and right and result.framing.keeps_grid and format_name(left) in ("tif", "tiff")
+    contents, notes = encode_outputs(result, plan, geo_tags(left) if left and is_placed else [], origin)
+    check_targets(contents, inputs)
+    write_files(contents)
+    _print_steps(result, notes)
+    typer.echo(f"wrote {', '.join(map(typer.format_filename, contents))}")
+    if truth is not None and result.disparity.shape == truth.shape:
+        _print_error(result, truth)

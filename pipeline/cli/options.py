@@ -25,7 +25,7 @@ Settings = Annotated[
 ]
 Stages = Annotated[
     str | None,
-    typer.Option(metavar="A,B", help="Run as far as these, and cache them: rectify, cost, penalty, sgm, refine."),
+    typer.Option(metavar="A,B", help="Run as far as these, and cache them: cost, sgm, refine and so on, or all."),
 ]
 CacheDir = Annotated[
     Path, typer.Option(metavar="FOLDER", envvar="STEREOLINE_CACHE_DIR", help="Where stages are cached.")

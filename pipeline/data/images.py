@@ -20,6 +20,19 @@ def read_bytes(path: Path) -> bytes:
         raise StereolineError(f"cannot read {str(path)!r}: {error.strerror}; check the path") from None
 
 
+def read_text(path: Path, most: int) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(most + 1)
+    except OSError as error:
+        raise StereolineError(f"cannot read {str(path)!r}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise StereolineError(f"{str(path)!r} is not UTF-8 text; save it as UTF-8") from None
+    if len(text) > most:
+        raise StereolineError(f"{str(path)!r} is over the limit of {most:,} characters; give the right file")
+    return text
+
+
 def _decode_tiff(content: bytes) -> Array | None:
     """OpenCV would scramble 16-bit planar files, and return damaged ones half decoded."""
     import tifffile

@@ -2,9 +2,9 @@
 
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from stereoline.kernels.types import Array, Floats
 
 _KITTI_SCALE = 256
 _GDAL_NODATA_TAG = 42113
+_GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)  # scale, tie points, matrix, keys, their values, RPC
 _PFM_HEADER = re.compile(rb"Pf\s+(\d+)\s+(\d+)\s+([-+.\deE]+)[ \t]*\r?\n")
 
 
@@ -59,11 +60,23 @@ def _read_kitti_png(path: Path) -> Array:
     return np.where(stored == 0, np.nan, stored / np.float32(_KITTI_SCALE))
 
 
-def _encode_tiff(values: Floats) -> bytes:
+def geo_tags(path: Path) -> list[Any]:
+    """Those that place an image on the globe, as `encode_tiff` takes them; none unless it is a GeoTIFF."""
     import tifffile
 
-    buffer = io.BytesIO()
-    tifffile.imwrite(buffer, values, photometric="minisblack", extratags=[(_GDAL_NODATA_TAG, "s", 0, "nan", True)])
+    try:
+        with tifffile.TiffFile(path) as file:
+            tags = file.pages.first.tags
+            return [(tag.code, tag.dtype, tag.count, tag.value, True) for tag in tags if tag.code in _GEO_TAGS]
+    except tifffile.TiffFileError:
+        return []
+
+
+def encode_tiff(values: Floats, tags: Sequence[Any] = ()) -> bytes:
+    import tifffile
+
+    buffer, colours = io.BytesIO(), "minisblack" if values.ndim == 2 else "rgb"
+    tifffile.imwrite(buffer, values, photometric=colours, extratags=[(_GDAL_NODATA_TAG, "s", 0, "nan", True), *tags])
     return buffer.getvalue()
 
 
@@ -88,8 +101,8 @@ class MapFormat(NamedTuple):
 FORMATS = {
     "pfm": MapFormat(_encode_pfm, _read_pfm),
     "png": MapFormat(_encode_kitti_png, _read_kitti_png),
-    "tif": MapFormat(_encode_tiff, _read_tiff),
-    "tiff": MapFormat(_encode_tiff, _read_tiff),
+    "tif": MapFormat(encode_tiff, _read_tiff),
+    "tiff": MapFormat(encode_tiff, _read_tiff),
     "npy": MapFormat(_encode_npy, lambda path: np.load(io.BytesIO(read_bytes(path)))),
 }
 

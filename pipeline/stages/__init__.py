@@ -1,6 +1,19 @@
 """The stages. Importing a method's module registers it."""
 
-from stereoline.stages import cnn_crf, cost, crf, edge_weights, mc_cnn, penalty, rectify, refine, sgm, sgm_net, swnet
+from stereoline.stages import (
+    cnn_crf,
+    cost,
+    crf,
+    depth,
+    edge_weights,
+    mc_cnn,
+    penalty,
+    rectify,
+    refine,
+    sgm,
+    sgm_net,
+    swnet,
+)
 from stereoline.stages.method import METHODS, Method
 
 __all__ = [
@@ -9,6 +22,7 @@ __all__ = [
     "cnn_crf",
     "cost",
     "crf",
+    "depth",
     "edge_weights",
     "mc_cnn",
     "penalty",

@@ -153,6 +153,21 @@ class CostMethod(Aggregating):
         return unrefined_maps(cheapest_labels(workspace, product(workspace, self.dtype), self.dtype), pair, workspace)
 
 
+class VolumeCost(CostMethod):
+    """Costs from 0 to 1 that are made whole, and not inside the regulariser."""
+
+    is_dear, usual_form = True, "float32"
+
+    def units(self) -> CostUnits:
+        return CostUnits(1.0, 128.0)
+
+    @abstractmethod
+    def volume(self, pair: Pair, workspace: Workspace, dtype: type) -> Any: ...
+
+    def costs(self, pair: Pair, workspace: Workspace, dtype: type) -> Costs:
+        return workspace.run(stored_costs, self.volume(pair, workspace, dtype), self.spec(pair), dtype)
+
+
 def cost_before(earlier: Mapping[str, Method]) -> CostMethod:
     cost = earlier.get("cost")
     if cost is None:

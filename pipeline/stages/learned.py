@@ -9,11 +9,9 @@ import numpy as np
 from pydantic import BeforeValidator, PlainSerializer
 
 from stereoline.errors import StereolineError
-from stereoline.kernels.cpu.costs import stored_costs
-from stereoline.kernels.types import Costs, CostUnits
 from stereoline.kernels.workspace import Workspace
 from stereoline.networks.weights import Weights, read_weights, shipped_weights
-from stereoline.stages.cost import CostMethod, cost_before
+from stereoline.stages.cost import VolumeCost, cost_before
 from stereoline.stages.method import Method, Pair
 
 
@@ -57,20 +55,12 @@ class Learned(Method):
         raise StereolineError(f"the shipped weights of {self.method} {self.misfit(shipped[0], earlier)}; {remedy}")
 
 
-class LearnedCost(Learned, CostMethod):
-    is_dear, usual_form = True, "float32"
-
-    def units(self) -> CostUnits:
-        return CostUnits(1.0, 128.0)
-
+class LearnedCost(Learned, VolumeCost):
     def volume(self, pair: Pair, workspace: Workspace, dtype: type) -> Any:
         from stereoline.networks.cost_volume import cost_volume
 
         images, voids = pair.images(self.reads_colour), [np.asarray(void) for void in pair.views[2:]]
         return cost_volume(self.network(workspace), images, voids, self.spec(pair), dtype, workspace.threads)
-
-    def costs(self, pair: Pair, workspace: Workspace, dtype: type) -> Costs:
-        return workspace.run(stored_costs, self.volume(pair, workspace, dtype), self.spec(pair), dtype)
 
 
 class LearnedForCost(Learned):

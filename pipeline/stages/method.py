@@ -8,7 +8,10 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 
 from stereoline.cache import Stored, Writer
+from stereoline.cameras.framing import Framing, Request
+from stereoline.errors import StereolineError
 from stereoline.fingerprints import code_fingerprint
+from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.types import Array, Maps, Views
 from stereoline.kernels.workspace import Workspace
 from stereoline.parameters import Parameters
@@ -24,6 +27,16 @@ class Pair(NamedTuple):
     views: Views
     disparities: range
     colours: tuple[Array, Array] | None = None  # H x W x RGB, on the host; only if both have it, and a step reads it
+    request: Request = Request()
+    framing: Framing = Framing()
+
+    def framed(self, framing: Framing, views: Views, disparities: range, workspace: CpuWorkspace | None = None) -> Self:
+        def colour(side: int, image: Array) -> Array:
+            image, void = framing.image(workspace or CpuWorkspace(), side, image, np.asarray(self.views[2 + side]))
+            return np.ascontiguousarray(np.where(void[..., None], np.asarray(views[side])[..., None], image))
+
+        colours = self.colours and (colour(0, self.colours[0]), colour(1, self.colours[1]))
+        return self._replace(views=views, disparities=disparities, colours=colours, framing=framing)
 
     def images(self, in_colour: bool) -> tuple[Array, Array]:
         """On the host. They are grey if there is no colour."""
@@ -95,7 +108,7 @@ class Method(Parameters):
 
 
 METHODS: dict[str, dict[str, type[Method]]] = {
-    stage: {} for stage in ("rectify", "cost", "penalty", "sgm", "crf", "hourglass", "refine")
+    stage: {} for stage in ("rectify", "cost", "penalty", "sgm", "crf", "hourglass", "refine", "depth")
 }
 
 MethodType = TypeVar("MethodType", bound=type[Method])
@@ -103,6 +116,9 @@ MethodType = TypeVar("MethodType", bound=type[Method])
 
 def register(method: MethodType) -> MethodType:
     # The source is read now: an edit made while this process runs must not be credited with its results.
-    method.code = code_fingerprint(method.__module__)
+    if not isinstance(getattr(method, "method", None), str):
+        raise StereolineError(f"{method.__name__} has no name; give it one, as in method = 'sad'")
+    modules = {kind.__module__ for kind in method.__mro__ if issubclass(kind, Method)}
+    method.code = code_fingerprint(*modules)
     METHODS[method.stage][method.method] = method
     return method

@@ -77,7 +77,7 @@ class Hourglass(Regulariser):
     def solve(self, job: Job, entry: Writer | None) -> Regularised:
         from stereoline.networks.swnet.inference import regress
 
-        network, (views, disparities, _) = self._cost.network(job.workspace), job.pair
+        network, (views, disparities) = self._cost.network(job.workspace), job.pair[:2]
         found = regress(network, job.inputs["cost"], views.left.shape, disparities, self.window, job.workspace.threads)
         if entry:
             entry.describe(image_scale=1 / network.architecture.volume_scale, first_disparity=found.first_disparity)

@@ -14,7 +14,7 @@ from stereoline.kernels.types import Array, ConstantPenalties
 from stereoline.networks.architectures import PAIRWISE_CNN, UNARY_CNN, PairwiseTower
 from stereoline.networks.building import loaded_network, new_network
 from stereoline.networks.cnn_crf import PairwiseCnn, UnaryCnn, probabilities
-from stereoline.networks.running import one_torch_thread, device_of, with_margin
+from stereoline.networks.running import device_of, one_torch_thread, with_margin
 from stereoline.networks.weights import Weights
 from stereoline.stages.cnn_crf import PairwiseWeights, UnaryCost
 from stereoline.stages.crf import DualMm

@@ -28,7 +28,7 @@ def test_another_method_forgets_the_parameters_of_the_old_one(tmp_path):
 
 def test_a_stage_may_recur_and_each_step_reads_the_latest():
     names = ["rectify", "cost", "penalty", "coarse.sgm", "sgm", "refine"]
-    *_, coarse, fine, refine = build_steps(None, None, {"steps": names, "coarse.sgm.paths": 8})
+    *_, coarse, fine, refine, _ = build_steps(None, None, {"steps": names, "coarse.sgm.paths": 8})
     assert (coarse.method.paths, fine.method.paths, refine.inputs["regulariser"].name) == (8, 4, "sgm")
 
 

@@ -106,7 +106,7 @@ def test_one_masked_channel_is_still_data():
 
 
 def test_black_is_a_value_and_nan_is_none():
-    assert np.isfinite(disparity(LEFT * ~HOLE, RIGHT * 0)).all()
+    assert np.isfinite(disparity(LEFT * ~HOLE, RIGHT * ~HOLE)).all()
     assert np.isnan(match(LEFT * np.nan, RIGHT).disparity).all()
 
 

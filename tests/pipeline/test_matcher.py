@@ -91,7 +91,7 @@ def test_refuses_a_range_far_outside_the_image():
 def test_results_outlive_the_next_call():
     matcher = Matcher(disparity_range=(0, 20))
     first = matcher(LEFT, RIGHT)
-    matcher(RIGHT, LEFT)
+    matcher(LEFT[::-1], RIGHT[::-1])
     np.testing.assert_array_equal(first.disparity, match(LEFT, RIGHT, disparity_range=(0, 20)).disparity)
 
 

@@ -30,7 +30,7 @@ def run(tmp_path):
 
 
 def cached(result):
-    return {step.name for step in result.steps if step.cached}
+    return {step.name for step in result.steps[1:] if step.cached}
 
 
 def test_a_penalty_reruns_sgm_and_not_cost(run):
@@ -60,7 +60,7 @@ def test_changed_code_misses(run, monkeypatch):
 
 
 def test_the_right_view_evicts_nothing(run):
-    assert [cached(run(cache_limit="1.5MB", right_view=True)) for _ in range(2)] == [set(), {"cost", "sgm"}]
+    assert [cached(run(cache_limit="1.6MB", right_view=True)) for _ in range(2)] == [set(), {"cost", "sgm"}]
 
 
 def test_two_steps_of_one_stage_keep_their_products_apart(run):
@@ -99,7 +99,7 @@ def test_changed_code_changes_the_stages_that_use_it(tmp_path):
     for file, expected in (
         ("kernels/cpu/simd.py", [1, 1, 1]),
         ("stages/sgm.py", [0, 1, 0]),
-        ("kernels/cuda/words.py", [1, 1, 0]),
+        ("kernels/cuda/words.py", [1, 1, 1]),
         ("kernels/cuda/edges.py", [0, 1, 0]),
         ("heavy.py", [0, 0, 1]),
         ("cli/match.py", [0, 0, 0]),
@@ -126,7 +126,7 @@ def test_fused_staged_and_cached_runs_are_equal(run, settings):
     fused = run(None, settings=settings)
     for stages in ("cost,penalty", "sgm"):
         run(stages, settings=settings)
-    for expected in ({"cost", "penalty", "sgm"}, set(EVERY_STAGE.split(","))):
+    for expected in ({"cost", "penalty", "sgm"}, set(EVERY_STAGE.split(",")[1:])):
         staged = run(EVERY_STAGE, settings=settings)
         assert cached(staged) == expected
         for name in ("disparity", "confidence", "status", "disparity_range"):
@@ -137,7 +137,7 @@ def test_entries_hold_the_volumes_and_their_meaning(run):
     result = run(settings={"penalty.p1": 7, "penalty.p2": 30})
     costs = reference.census(plain_views(LEFT, RIGHT), range(-2, 21), (9, 5), True, True)
     totals = reference.sgm_totals(costs, ConstantPenalties(7, 30), 4, range(-2, 21))
-    for step, volume in zip((step for step in result.steps if step.entry), (costs, totals), strict=True):
+    for step, volume in zip((step for step in result.steps[1:] if step.entry), (costs, totals), strict=True):
         with h5py.File(step.entry) as file:
             np.testing.assert_array_equal(file["volume"], volume)
             assert (file.attrs["stage"].decode(), file.attrs["first_disparity"], file.attrs["largest_cost"]) == (
@@ -172,7 +172,7 @@ def test_the_cache_stays_within_its_limit(run, tmp_path):
 
 
 def test_refuses_beforehand_what_cannot_fit(run, tmp_path):
-    with pytest.raises(StereolineError, match=r"need about 1\.2 MB"):
+    with pytest.raises(StereolineError, match=r"need about 1\.4 MB"):
         run(cache_limit="1MB")
     assert not list(tmp_path.iterdir())
 

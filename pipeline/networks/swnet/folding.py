@@ -1,4 +1,4 @@
-"""The network for inference: each layer is one convolution with a bias, done in bands of rows that stay in the cache."""
+"""The network for inference: each layer is one convolution with a bias, in bands of rows that stay in the cache."""
 
 import copy
 import functools

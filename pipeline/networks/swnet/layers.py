@@ -11,6 +11,7 @@ from stereoline.networks.cnn_crf import GAIN
 
 # Of several batches that train side by side, only one may update the statistics, or the result would not repeat.
 KEEPS_STATISTICS = ContextVar("keeps_statistics", default=True)
+_MOMENTUM = 0.02  # those of a few small crops are noisy
 
 
 class Layer(nn.Module):
@@ -33,7 +34,7 @@ class Layer(nn.Module):
         self.stride, self.dilation, self.padding = stride, dilation, size // 2 * dilation
         self.up, self.relu, self.made = up, relu, made
         self.weight = nn.Parameter(torch.empty(*((given, made) if up else (made, given)), *[size] * axes))
-        self.norm = (nn.BatchNorm2d if axes == 2 else nn.BatchNorm3d)(made) if norm else None
+        self.norm = (nn.BatchNorm2d if axes == 2 else nn.BatchNorm3d)(made, momentum=_MOMENTUM) if norm else None
 
     def kernel(self) -> Tensor:
         return self.weight

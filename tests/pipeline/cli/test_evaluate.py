@@ -51,7 +51,7 @@ def test_refuses_to_cycle_through_a_small_cache(command):
     for copy in "abc":
         shutil.copytree("set/[b]Box", f"set/{copy}")
     status, _, error = command("eval set --stages cost --cache-limit 1MB --disparity-range 0:19")
-    assert status == 1 and "need about 1.3 MB" in error
+    assert status == 1 and "need about 1.5 MB" in error
 
 
 def test_kitti_results_inside_the_dataset_and_its_truth_against_itself(command):

@@ -43,7 +43,7 @@ def test_equals_the_api(command, suffix):
 def test_a_folder_gets_the_products_asked_for(command):
     command(f"{PAIR} -o v1.0/ --format npy --write confidence,status,right-disparity --disparity-range -3:20")
     expected = match("left.png", "right.png", disparity_range=(-3, 20), right_view=True)
-    assert len(list(Path("v1.0").iterdir())) == 3
+    assert len(list(Path("v1.0").iterdir())) == 4
     np.testing.assert_array_equal(np.load("v1.0/confidence.npy"), expected.confidence)
     np.testing.assert_array_equal(np.load("v1.0/right-disparity.npy"), expected.right_disparity)
     np.testing.assert_array_equal(cv2.imread("v1.0/status.png", -1), expected.status)

@@ -77,7 +77,7 @@ def test_aggregation_before_and_after_sgm(tmp_path):
 
     def volumes(**settings):
         result = match(left, right, **options, settings={"cost.form": "float32", "sgm.form": "float32"} | settings)
-        return *(h5py.File(step.entry)["volume"][:] for step in result.steps if step.entry), result.disparity
+        return *(h5py.File(step.entry)["volume"][:] for step in result.steps[1:] if step.entry), result.disparity
 
     costs, totals, _ = volumes()
     before = volumes(cost={"aggregations": 1, "arm": 3, "arm_tau": 1})[0]
