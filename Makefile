@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 DATA ?= $(STEREOLINE_DATA)
+DEVICE ?= cuda
 
-.PHONY: demo test test-generic test-card lint package benchmark weights
+.PHONY: demo test test-generic test-card lint package benchmark weights swnet-paper
 
 demo: .venv/installed
 	$(BIN)/python run_pipeline.py --stages cost,sgm
@@ -32,6 +33,8 @@ package: build/package
 benchmark: .venv/installed
 	$(if $(DATA),,$(error set DATA to the folder of datasets))
 	for name in speed accuracy command crf; do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
+	for table in speed shipped; do $(BIN)/python benchmarks/swnet.py $$table "$(DATA)" || exit; done
+	for table in wild offsets times clicks; do $(BIN)/python benchmarks/cameras.py $$table "$(DATA)" || exit; done
 
 # The weights that ship, from synthetic scenes and the Middlebury sets that are free to use.
 FREE_DATA = $(foreach set,middlebury2001 middeval2 middlebury2005 middlebury2006,"$(DATA)/$(set)")
@@ -47,6 +50,22 @@ weights: .venv/installed
 	$(BIN)/stereoline train pairwise-cnn synthetic:150:1000 $(FREE_DATA) --steps 600 -o out/weights/ --overwrite \
 		--set cost.weights=out/weights/unary-cnn.safetensors --set train.threshold=1.5
 	for name in unary-cnn pairwise-cnn; do cp out/weights/pairwise-cnn.$$name.safetensors pipeline/weights/$$name.safetensors; done
+	$(BIN)/stereoline train swnet synthetic:800 $(FREE_DATA) --steps STEPS1 -o out/weights/first/ --overwrite \
+		--set network.width=0.5 --set network.colour=false --set train.validation=0.03
+	$(BIN)/stereoline train swnet synthetic:1000:1000 $(FREE_DATA) --steps STEPS2 -o out/weights/ --overwrite \
+		--from out/weights/first/swnet.safetensors --seed 1 --set train.validation=0.03 --set train.rate=0.0015 \
+		--set train.crop_height=112 --set train.crop_width=224 --set train.band=80
+	cp out/weights/swnet.safetensors pipeline/weights/
+
+# SWNet's paper: 10 epochs on Scene Flow's training set, then 300 on KITTI 2015. A second call resumes.
+swnet-paper: out/paper/kitti.safetensors
+
+out/paper/sceneflow.safetensors: | .venv/installed
+	$(if $(and $(SCENEFLOW),$(KITTI)),,$(error set SCENEFLOW and KITTI to the folders of the two training sets))
+	$(BIN)/stereoline train swnet "$(SCENEFLOW)" --set train.schedule=sceneflow --device $(DEVICE) -o $@
+
+out/paper/kitti.safetensors: out/paper/sceneflow.safetensors
+	$(BIN)/stereoline train swnet "$(KITTI)" --set train.schedule=kitti --from $< --device $(DEVICE) -o $@ --overwrite
 
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv

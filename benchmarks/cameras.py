@@ -122,6 +122,7 @@ def print_clicks(data):
                 threading.Thread(target=viewer.serve_forever, daemon=True).start()
                 page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
                 page.goto(viewer.address)
+                page.wait_for_timeout(1000)  # as a person would, while the browser draws the page
                 times = [page.evaluate(CLICK) for _ in range(21)]
                 viewer.shutdown()
         print_row(f"`{name}` {options or ''}", round(statistics.median(times)), round(max(times)))

@@ -128,7 +128,8 @@ def main():
     frame = [cv2.cvtColor(view, cv2.COLOR_RGB2GRAY) for view in stereo_motorcycle()[:2]]
     for (width, height, count), name, settings in WORK:
         pair = [cv2.resize(view, (width, height)) for view in frame]
-        matcher = stereoline.Matcher(disparity_range=(0, count - 1), settings=settings, device="cuda")
+        unchecked = settings | {"rectify.method": "none"}  # as libSGM takes its pairs
+        matcher = stereoline.Matcher(disparity_range=(0, count - 1), settings=unchecked, device="cuda")
         on_card = median_milliseconds(matcher, [torch.from_numpy(view).cuda() for view in pair])
         target = (
             f" (target {TARGET_MS})" if settings is AS_LIBSGM else " (target 16.7)" if settings is FULL_MODEL else ""

@@ -79,7 +79,7 @@ def _fit(found: dict[int, list[Array]], board: Array, size: tuple[int, int]) -> 
     import cv2
 
     boards, views = [board] * len(found), [list(side) for side in zip(*found.values(), strict=True)]
-    alone = [cv2.calibrateCamera(boards, corners, size, None, None) for corners in views]  # type: ignore[call-overload]
+    alone = [cv2.calibrateCamera(boards, corners, size, None, None) for corners in views]
     normals = np.array([cv2.Rodrigues(turn)[0][:, 2] for turn in alone[0][3]])
     if abs(normals @ normals.T).min() > math.cos(_LEAST_TILT):
         raise StereolineError(

@@ -259,4 +259,4 @@ def read_calibration(*files: AnyPath, unit: str | None = None, cameras: Cameras 
 def as_calibration(given: AnyCalibration | None) -> Calibration | None:
     if given is None or isinstance(given, Calibration):
         return given
-    return read_calibration(*(given if isinstance(given, list | tuple) else [given]))  # type: ignore[arg-type]
+    return read_calibration(*(given if isinstance(given, list | tuple) else [given]))

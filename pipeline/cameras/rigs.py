@@ -79,7 +79,7 @@ def raw_places(lens: Lens, size: Size) -> Floats:
     if min(size) > 1:
         # Far from its axis a lens's polynomial turns back, and would show the image a second time.
         with np.errstate(all="ignore"):
-            (x_down, y_down), (x_across, y_across) = np.gradient(places, axis=(1, 2))
+            (x_down, y_down), (x_across, y_across) = np.array(np.gradient(places, axis=(1, 2)))
             regions = cv2.connectedComponents((x_across * y_down > x_down * y_across).view(np.uint8), connectivity=4)[1]
         axis = rows_of(lens.projection)[:, :3] @ rows_of(lens.rotation)[:, 2]
         x, y = np.clip(axis[:2] / max(axis[2], 1e-9), 0, np.array(size) - 1).astype(int)

@@ -56,7 +56,7 @@ def _candidates(height: int, width: int, cells: int, each: int) -> Array:
     """Places in the cells of a grid."""
     columns = min(max(round(math.sqrt(cells * width / height)), 1), cells)
     grid = np.array([columns, cells // columns])
-    corners = np.indices(grid).reshape(2, -1).T[:, None]
+    corners = np.indices(grid.tolist()).reshape(2, -1).T[:, None]
     shares = (corners + np.random.default_rng(0).random((len(corners), each, 2))) / grid
     return np.asarray(REACH + 1 + shares * (np.array([width, height]) - 2 * REACH - 2), np.int64)
 

@@ -91,10 +91,10 @@ class Table:
 
 
 @contextlib.contextmanager
-def _parsing(name: str, syntax: str, *faults: type[Exception]) -> Iterator[None]:
+def _parsing(name: str, syntax: str, fault: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (*faults, RecursionError) as error:
+    except (fault, RecursionError) as error:
         reason = " ".join(str(error).split())[:200]
         raise StereolineError(
             f"{name} is not valid {syntax}: {reason}; correct it, or give a calibration file"

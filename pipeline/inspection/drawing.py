@@ -3,6 +3,7 @@
 import functools
 import io
 import itertools
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -36,7 +37,7 @@ def _lettering(text: str) -> Image.Image:
 def _ticks(first: float, last: float) -> Array:
     least = abs(last - first) / 6 or 1
     step = next(step for step in 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10]) if step >= least)
-    return np.arange(np.ceil(min(first, last) / step), np.floor(max(first, last) / step) + 1) * step + 0.0
+    return np.array(range(math.ceil(min(first, last) / step), math.floor(max(first, last) / step) + 1)) * float(step)
 
 
 class _Axes(NamedTuple):

@@ -40,7 +40,8 @@ def _prices(step: StepRecord, entry: Entry | None, direction: int, ys: Array, xs
     inside = partners.clip(0, right.shape[1] - 1)
     edges = np.where(inside == partners, right[rows, inside] >> direction & 1, 1)
     edges += left[rows, np.roll(xs, -1)[:, None]] >> direction & 1
-    return entry.part("table")[direction][:, [0, 1, 2, 2]].astype(np.float32).take(edges, axis=0)
+    table: Array = entry.part("table")[direction][:, [0, 1, 2, 2]].astype(np.float32)
+    return table.take(edges, axis=0)
 
 
 class Traced(NamedTuple):
@@ -61,6 +62,6 @@ def traced(
     part = np.s_[: line.at + 1] if direction % 2 == 0 else np.s_[: line.at - 1 if line.at else None : -1]
     first, dtype = int(cost.attributes["first_disparity"]), FORMS[sgm.parameters["form"]]
     prices = _prices(*penalty, direction, line.ys[part], line.xs[part], range(first, first + costs.shape[1]))
-    held = (cost.units.quantised(values, dtype).astype(np.float32) for values in (costs[part], prices))
-    labels, totals = trace_line(*held, winner)
+    held, paid = (cost.units.quantised(values, dtype).astype(np.float32) for values in (costs[part], prices))
+    labels, totals = trace_line(held, paid, winner)
     return Traced(labels, cost.in_cost_units(totals.astype(np.uint16) if dtype == np.uint8 else totals))

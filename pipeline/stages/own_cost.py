@@ -31,7 +31,8 @@ class OwnCost(VolumeCost):
 
     def volume(self, pair: Pair, workspace: Workspace, dtype: type) -> Any:
         left, right, left_void, right_void = map(np.asarray, pair.views)
-        volume, columns = np.empty((len(pair.disparities), *left.shape), dtype), np.arange(left.shape[1])
+        volume: Array = np.empty((len(pair.disparities), *left.shape), dtype)
+        columns = np.arange(left.shape[1])
         for label, disparity in enumerate(pair.disparities):
             partners = (columns - disparity).clip(0, columns[-1])
             costs = np.asarray(self.compare(left.astype(np.float32), right.take(partners, 1).astype(np.float32)))

@@ -125,8 +125,8 @@ class SwNetLesson(Lesson):
             windows += (varied_window(example, frame, self._channels, strength, rng) for example in examples)
         left, right, labels = map(np.stack, zip(*windows, strict=True))
         labels[rng.random(labels.shape) >= pixels] = np.nan
-        left, right = (torch.from_numpy(view).permute(0, 3, 1, 2) for view in (left, right))
-        return Batch(left, right, torch.from_numpy(labels), frame.disparities)
+        first, second = (torch.from_numpy(view).permute(0, 3, 1, 2) for view in (left, right))
+        return Batch(first, second, torch.from_numpy(labels), frame.disparities)
 
     def batch(self, step: int, rng: Generator) -> list[tuple[int, Batch]]:
         settings, size, libraries = self.settings, self._crops, self._libraries

@@ -46,7 +46,7 @@ def _within(labels: Floats, count: int) -> Floats:
 
 def _start(rng: Generator, extent: float, length: int) -> float:
     """Of a span inside the image, or around it."""
-    return float(rng.uniform(*sorted((0, length - extent))))
+    return float(rng.uniform(min(length - extent, 0), max(length - extent, 0)))
 
 
 def same_window(example: Example, frame: Frame, channels: int, rng: Generator) -> Window:

@@ -62,7 +62,8 @@ def test_a_volume_that_does_not_fit():
 def test_tensors_on_two_busy_streams():
     if not torch.cuda.is_available():
         pytest.skip("this torch has no CUDA")
-    views, matcher = pair(1024, 440), Matcher(disparity_range=(0, 127), device="cuda")
+    options = {"disparity_range": (0, 127), "settings": {"rectify.method": "none"}}  # its check would wait
+    views, matcher = pair(1024, 440), Matcher(device="cuda", **options)
     uploaded, results = [torch.from_numpy(view).cuda() for view in views], []
     matcher(*uploaded)
     torch.cuda.synchronize()
@@ -73,7 +74,7 @@ def test_tensors_on_two_busy_streams():
     torch.cuda.synchronize()
     for shift, result in enumerate(results):
         shifted = (np.roll(view, shift, 0) for view in views)
-        assert_same_maps(result, match(*shifted, disparity_range=(0, 127), device="cpu"))
+        assert_same_maps(result, match(*shifted, device="cpu", **options))
 
 
 def test_one_matcher_in_several_threads():

@@ -41,7 +41,9 @@ def convolved_concatenation(left: Tensor, right: Tensor, kernel: Tensor, terms: 
         functional.conv2d(view, half.permute(3, 4, 0, 1, 2).flatten(0, 2)[..., None], stride=(stride, 1))
         for view, half in zip((left, right), kernel.chunk(2, 1), strict=True)
     ]
-    parts = [part.unflatten(1, (_TAPS, -1)).permute(4, 1, 0, 3, 2) for part in products]  # x, tap, batch, y, channel
+    parts = [
+        torch.unflatten(part, 1, (_TAPS, -1)).permute(4, 1, 0, 3, 2) for part in products
+    ]  # x, tap, batch, y, channel
     table = torch.cat([*parts, torch.zeros_like(parts[0][:1])]).flatten(0, 1).float()
     cells = functional.embedding_bag(terms.flatten(0, 1), table.flatten(1), mode="sum")
     return cells.view(*terms.shape[:2], *table.shape[1:]).permute(2, 4, 3, 0, 1)

@@ -66,7 +66,7 @@ class SwNet(nn.Module):
                 module.reset_parameters()
         for name, weight in self.named_parameters():
             if name.endswith("head.1.weight"):  # so that the first costs are nearly flat
-                weight /= self.architecture.feature_channels
+                weight.div_(self.architecture.feature_channels)
 
     def prepared(self, image: Array, void: Bytes) -> Tensor:
         """1 x C x H x W, padded at the top and the right."""
