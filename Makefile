@@ -50,7 +50,7 @@ weights: .venv/installed
 	$(BIN)/stereoline train pairwise-cnn synthetic:150:1000 $(FREE_DATA) --steps 600 -o out/weights/ --overwrite \
 		--set cost.weights=out/weights/unary-cnn.safetensors --set train.threshold=1.5
 	for name in unary-cnn pairwise-cnn; do cp out/weights/pairwise-cnn.$$name.safetensors pipeline/weights/$$name.safetensors; done
-	$(BIN)/stereoline train swnet synthetic:800 $(FREE_DATA) --steps STEPS1 -o out/weights/first/ --overwrite \
+	$(BIN)/stereoline train swnet synthetic:800 $(FREE_DATA) --steps 7072 -o out/weights/first/ --overwrite \
 		--set network.width=0.5 --set network.colour=false --set train.validation=0.03
 	$(BIN)/stereoline train swnet synthetic:1000:1000 $(FREE_DATA) --steps STEPS2 -o out/weights/ --overwrite \
 		--from out/weights/first/swnet.safetensors --seed 1 --set train.validation=0.03 --set train.rate=0.0015 \

@@ -24,7 +24,7 @@ DEFAULT_PRESET = "census"
 _PRESETS = Path(__file__).parent / "presets"
 _MOST_CHARACTERS = 1 << 20
 _FIRST_METHODS = {"cost": "census", "penalty": "fixed"}  # where a step names none
-_REGULARISERS = {
+REGULARISERS = {
     stage: kind for stage, kinds in METHODS.items() for kind in kinds.values() if issubclass(kind, Regulariser)
 }
 
@@ -118,7 +118,12 @@ def _method(step: str, parameters: dict[str, Any]) -> Method:
     name = str(parameters.pop("method", _FIRST_METHODS.get(stage, next(iter(METHODS[stage])))))
     if name not in METHODS[stage]:
         for plug_in in importlib.metadata.entry_points(group="stereoline.methods", name=name):
-            plug_in.load()
+            try:
+                plug_in.load()
+            except Exception as error:
+                raise StereolineError(
+                    f"the method {name!r} in {plug_in.value} fails to load: {error!r}; repair it"
+                ) from error
     if name not in METHODS[stage]:
         raise unknown(f"{stage} method", name, METHODS[stage])
     kind = METHODS[stage][name]
@@ -148,10 +153,10 @@ def _stage(step: str) -> str:
 
 
 def _replacing_regulariser(steps: list[str], wanted: str) -> Iterator[str]:
-    needs_penalty = "penalty" in _REGULARISERS[wanted].needs
+    needs_penalty = "penalty" in REGULARISERS[wanted].needs
     for step in steps:
         stage, prefix = _stage(step), step.removesuffix(_stage(step))
-        if stage in _REGULARISERS:
+        if stage in REGULARISERS:
             if needs_penalty and "penalty" not in map(_stage, steps):
                 yield f"{prefix}penalty"
             yield prefix + wanted
@@ -161,12 +166,12 @@ def _replacing_regulariser(steps: list[str], wanted: str) -> Iterator[str]:
 
 def _with_regulariser(preset: dict[str, Any], steps: list[str], named: Collection[str]) -> dict[str, Any]:
     """A named regulariser that the steps lack replaces theirs. If it is not the preset's, it brings its own method."""
-    wanted = [stage for stage in _REGULARISERS if stage in named]
+    wanted = [stage for stage in REGULARISERS if stage in named]
     if len(wanted) == 1 and wanted[0] not in map(_stage, steps):
         steps = list(_replacing_regulariser(steps, wanted[0]))
-    used = [_stage(step) for step in steps if _stage(step) in _REGULARISERS]
+    used = [_stage(step) for step in steps if _stage(step) in REGULARISERS]
     if used and not set(used) & set(map(_stage, preset["steps"])):
-        stage, method = _REGULARISERS[used[-1]].brings
+        stage, method = REGULARISERS[used[-1]].brings
         preset = _overlaid(preset, {f"{stage}.method": method})
     return preset | {"steps": steps}
 
@@ -197,7 +202,7 @@ def step_parameters(
         elif key in changes and not (
             step in steps and key in from_file
         ):  # else of a step that was left out or replaced
-            if step in _REGULARISERS:
+            if step in REGULARISERS:
                 raise StereolineError(
                     f"{key} is for a step that does not run; name {step} in --stages, or drop the key"
                 )
@@ -212,7 +217,7 @@ def checked_steps(parameters: Mapping[str, Mapping[str, Any]]) -> list[Step]:
         method = _method(name, dict(values))
         needs = ("rectify", *method.needs) if steps else ()
         if missing := [stage for stage in needs if stage not in latest]:
-            stage = " or ".join(_REGULARISERS) if missing[0] == REGULARISER else missing[0]
+            stage = " or ".join(REGULARISERS) if missing[0] == REGULARISER else missing[0]
             raise StereolineError(f"the step {name} needs a {stage} step before it; add one to steps")
         method = method.fitted_to({stage: step.method for stage, step in latest.items()})
         steps.append(Step(name, method, {stage: latest[stage] for stage in needs}))

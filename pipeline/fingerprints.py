@@ -27,8 +27,13 @@ def _source_file(name: str) -> Path | None:
     return next(filter(Path.is_file, (package.with_name(f"{member}.py"), package.parent / member / package.name)), None)
 
 
-@functools.cache
 def _read_module(name: str) -> tuple[bytes, set[str]]:
+    """Ours as they were when first read. Users' anew, since they may have been edited and reloaded."""
+    return (_read_once if name.partition(".")[0] == "stereoline" else _read_once.__wrapped__)(name)
+
+
+@functools.cache
+def _read_once(name: str) -> tuple[bytes, set[str]]:
     """A module's source, and the dotted names that it imports from this package. Nothing, if it is no module."""
     path = _source_file(name)
     source = path.read_bytes() if path and path.is_file() else b""

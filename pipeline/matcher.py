@@ -14,11 +14,11 @@ import numpy as np
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from stereoline.cache import Store
-from stereoline.cameras.choosing import NoPairError
 from stereoline.cameras.formats import AnyCalibration, as_calibration
 from stereoline.cameras.framing import Request
 from stereoline.cameras.rigs import rigs_for
 from stereoline.cameras.rows import LEAST_SIDE
+from stereoline.cameras.verdicts import NoPairError
 from stereoline.configuration import Step, build_steps
 from stereoline.devices import new_workspace, uses_card
 from stereoline.errors import StereolineError, unknown

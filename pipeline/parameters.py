@@ -25,5 +25,10 @@ class Parameters(BaseModel):
             fault = error.errors()[0]
             if isinstance(cause := fault.get("ctx", {}).get("error"), StereolineError):
                 raise StereolineError(f"{owner}.{fault['loc'][0]}: {cause}") from None
-            advice = fault["msg"].removeprefix("Value error, ").replace("Input", "it")
+            advice = (
+                fault["msg"]
+                .removeprefix("Value error, ")
+                .replace("Input", "it")
+                .replace("valid tuple", "list, as in [3, 6]")
+            )
             raise StereolineError(f"{owner}.{fault['loc'][0]} cannot be {fault['input']!r}: {advice}") from None

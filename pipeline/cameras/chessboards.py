@@ -21,6 +21,7 @@ from stereoline.kernels.types import Array
 _FEWEST_PAIRS, _MOST_PAIRS = 3, 60  # OpenCV's time grows with the cube of the number
 _SEARCHED_SIDE = 1600
 _STRAY, _HARMLESS = 3, 0.5  # a pair is left out at so many times the median error, if that is over so many pixels
+_USELESS_ERROR = 3  # pixels
 _LEAST_TILT = math.radians(10)
 
 
@@ -165,4 +166,10 @@ def calibrate(
         left_out[worst] = f"it is off by {errors[worst]:.1f} px"
         del found[worst]
     setup, error = setup._replace(unit=METRES if square else None), math.hypot(*errors.values()) / len(errors) ** 0.5
+    if not error < _USELESS_ERROR:
+        raise StereolineError(
+            f"the best fit is off by {error:.1f} px; use a flat board, and views taken at one instant"
+        )
+    if np.linalg.norm(rows_of(setup.pose)[:, 3]) < 0.01 * (square or 1):
+        raise StereolineError("the two views are from one place; give each camera's own images")
     return Calibrated(Calibration((setup,)), error, _vertical_error(setup, found.values()), errors, left_out)

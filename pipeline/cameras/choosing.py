@@ -1,123 +1,86 @@
-"""Which framing makes a pair's rows correspond; or, if none does, why."""
+"""Which framing makes a pair's rows correspond."""
 
-import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from stereoline.cameras.framing import Framing, Request, framing_for
+from stereoline.cameras import verdicts
+from stereoline.cameras.framing import Framing
 from stereoline.cameras.rows import LEAST_SIDE, Rows, Survey
-from stereoline.errors import StereolineError
 from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.types import Views
 
-_ANYWAY = "--set rectify.method=none matches them anyway"
-
-
-class NoPairError(StereolineError):
-    pass
+_MOST_DRIFT = 2  # pixels; beyond it, a calibration that states no size is likelier to be for another
 
 
 class _Attempt(NamedTuple):
     framing: Framing
     views: Views
     survey: Survey
+    searched: range
+
+    def fits(self, rows: Rows) -> bool:
+        """Whether the matches lie in front of the cameras."""
+        return self.framing.rig is None or bool(np.median(rows.disparities) > self.framing.farthest_disparity - 0.5)
 
 
-def farthest_disparity(framing: Framing) -> float:
-    """Of the matched pair."""
-    if framing.rig is None:
-        return -math.inf
-    return 0 if framing.rig.starts_at_zero else -framing.turn.sign * framing.rig.intrinsics.doffs
+def _least_changed(found: tuple[_Attempt, Rows]) -> float:
+    return abs(found[1].offset.shift) + 1 if found[1].offset else 0
 
 
-def _is_in_front(rows: Rows, framing: Framing) -> bool:
-    return framing.rig is None or bool(np.median(rows.disparities) > farthest_disparity(framing) - 0.5)
+class Chooser(NamedTuple):
+    workspace: CpuWorkspace
+    given: Views
+    searched: Callable[[Framing], range]  # the matched pair's range; empty if it is to be estimated
 
+    def _attempt(self, framing: Framing, views: Views) -> _Attempt:
+        searched = self.searched(framing)
+        return _Attempt(framing, views, Survey(Views(*map(np.asarray, views)), searched), searched)
 
-def _check_range(rows: Rows, framing: Framing, disparities: range) -> None:
-    """`disparities` are the given pair's."""
-    found, first, last = framing.turn.sign * rows.disparities, disparities[0], disparities[-1]
-    inside, opposite = (np.mean((d > first - 1) & (d < last + 1)) for d in (found, -found))
-    if inside < 0.15 and opposite > 0.6:
-        raise StereolineError(
-            f"the views seem to be swapped: their disparities are around {np.median(found):.0f}, outside the range "
-            f"{first}:{last}; exchange the images, or search {-last}:{-first}"
-        )
+    def _first_to_fit(self, framings: Sequence[Framing]) -> tuple[_Attempt, Rows | None]:
+        """There are no rows for a pair that is too blank or repetitive to judge."""
+        attempts = []
+        for framing in framings:
+            attempts.append(attempt := self._attempt(framing, framing.views(self.workspace, self.given)))
+            if (rows := attempt.survey.along_rows()) and attempt.fits(rows):
+                return attempt, rows
+        for search in (Survey.near_rows, Survey.roughly_rows):
+            found = ((attempt, search(attempt.survey)) for attempt in attempts)
+            if fitting := [(attempt, rows) for attempt, rows in found if rows and attempt.fits(rows)]:
+                return min(fitting, key=_least_changed)
+        if attempts[0].survey.can_judge:
+            raise verdicts.fault(attempts[0].framing, attempts[0].survey)
+        return attempts[0], None
 
+    def _rows_as_given(self, framing: Framing) -> Rows | None:
+        return Survey(Views(*map(np.asarray, framing.views(self.workspace, self.given))), range(0)).along_rows()
 
-def _lines(framing: Framing) -> str:
-    return "columns" if framing.turn.transposes else "rows"
-
-
-def _fault(attempt: _Attempt) -> StereolineError:
-    """Of a pair whose rows do not correspond."""
-    framing, moves, rig = attempt.framing, attempt.survey.displacements, attempt.framing.rig
-    if moves is None:
-        through = f" once rectified by {rig.source.rstrip(',')}" if rig and rig.is_raw else ""
-        return NoPairError(
-            f"the two images have next to nothing in common{through}, so they are no stereo pair; "
-            f"give two views of one scene, taken at one time ({_ANYWAY})"
-        )
-    along, across = np.median(abs(moves), 0)
-    if rig and attempt.survey.roughly_rows():
-        return StereolineError(
-            f"by {rig.source} the scene lies behind the cameras, in either order of the views; "
-            "check its principal points, and that it is this rig's"
-        )
-    if along <= attempt.survey.pixel and not framing.turn.transposes:
-        return StereolineError(
-            f"the views differ by about {across:.0f} px vertically and not sideways; "
-            "add --vertical if one camera is above the other, or else give this rig's --calibration"
-        )
-    if rig and rig.is_raw:
-        return StereolineError(
-            f"{rig.source} does not fit these images: their {_lines(framing)} still differ by about {across:.0f} px; "
-            "give this rig's own calibration, or make one with 'stereoline calibrate'"
-        )
-    return StereolineError(
-        f"the pair is not rectified: its {_lines(framing)} differ by about {across:.0f} px; "
-        f"give a --calibration of the raw images, or make one with 'stereoline calibrate' ({_ANYWAY})"
-    )
-
-
-def _corrected(framing: Framing, rows: Rows) -> Framing:
-    if rows.offset:
-        shift, roll = rows.offset.shift, math.degrees(rows.offset.roll)
-        note = f"corrected the right view for an offset of {shift:.1f} px and a roll of {roll:.2f} degrees"
-        return framing._replace(offset=rows.offset, notes=(note,))
-    note = (
-        f"the views' {_lines(framing)} differ by about {rows.doubt:.1f} px, which costs matches; calibrate the cameras"
-    )
-    return framing._replace(notes=(note,)) if rows.doubt else framing
-
-
-def _after_searching(attempts: list[_Attempt], disparities: range) -> tuple[_Attempt, Framing]:
-    for search in (Survey.near_rows, Survey.roughly_rows):
-        found = ((attempt, search(attempt.survey)) for attempt in attempts)
-        if fitting := [(attempt, rows) for attempt, rows in found if rows and _is_in_front(rows, attempt.framing)]:
-            attempt, rows = min(fitting, key=lambda fit: abs(fit[1].offset.shift) if fit[1].offset else fit[1].doubt)
-            if disparities:
-                _check_range(rows, attempt.framing, disparities)
-            return attempt, _corrected(attempt.framing, rows)
-    if attempts[0].survey.has_texture:
-        raise _fault(attempts[0])
-    return attempts[0], attempts[0].framing
-
-
-def choose_framing(
-    workspace: CpuWorkspace, given: Views, disparities: range, request: Request
-) -> tuple[Framing, Views]:
-    """A pair that is too small or too blank to judge gets the first."""
-    attempts = []
-    for rig in request.rigs or (None,):
-        framing = framing_for(rig, request.vertical)
-        views = framing.views(workspace, given)
-        if min(views.left.shape) < LEAST_SIDE:
-            return framing, views
-        attempts.append(_Attempt(framing, views, Survey(Views(*map(np.asarray, views)))))
-        rows = attempts[-1].survey.along_rows(framing.turn.range(disparities))
-        if rows and _is_in_front(rows, framing):
-            return framing, views
-    attempt, framing = _after_searching(attempts, disparities)
-    return framing, Framing(offset=framing.offset).views(workspace, attempt.views)
+    def choose(self, framings: Sequence[Framing]) -> tuple[Framing, Views]:
+        """Of those that are possible, the likeliest first. That one is taken for a pair that cannot be judged."""
+        if min(*self.given.left.shape, *(framings[0].rig.size if framings[0].rig else ())) < LEAST_SIDE:
+            return framings[0], framings[0].views(self.workspace, self.given)
+        (attempt, rows), notes = self._first_to_fit(framings), list[str]()
+        framing, unchanged = attempt.framing, [framing for framing in framings if framing.keeps_grid]
+        if rows is None:
+            return framing, attempt.views
+        if unchanged and not framing.keeps_grid and (as_given := self._rows_as_given(unchanged[0])):
+            if rows.scatter > max(1.5 * as_given.scatter, 0.2):
+                return self.choose(unchanged)
+            notes.append(
+                "the images were taken as raw, but would pass as rectified, and then the depths are wrong; "
+                "say which with --set rectify.images=raw or rectified"
+            )
+        if (
+            rows.offset
+            and framing.rig
+            and framing.rig.implied_size
+            and abs(rows.offset.shift) > _MOST_DRIFT
+            and not framing.keeps_grid
+        ):
+            raise verdicts.misfit(framing, abs(rows.offset.shift))
+        if framing.keeps_grid and not framings[0].keeps_grid:
+            notes.append("the images are rectified already, and were taken as they are")
+        notes += verdicts.notes_on_rows(framing, attempt.survey, rows, attempt.searched)
+        views = Framing(offset=rows.offset).views(self.workspace, attempt.views)
+        return framing._replace(offset=rows.offset, notes=tuple(notes)), views

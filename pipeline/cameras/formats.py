@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from stereoline.cameras.geometry import FORMAT_VERSION, METRES
+from stereoline.cameras.geometry import FORMAT_VERSION, METRES, NO_UNIT
 from stereoline.cameras.rigs import IDENTITY, Calibration, Lens, Numbers, Setup, flat, rows_of
 from stereoline.cameras.tables import Table, read_tables
 from stereoline.errors import StereolineError, unknown
@@ -87,7 +87,7 @@ def _kitti(table: Table, cameras: Cameras) -> list[Setup]:
 
     def setup(first: int, second: int) -> Setup:
         rectified = table.size(f"S_rect_0{first}")
-        source, size = f"{table.name}, cameras {first} and {second},", table.size(f"S_0{first}") or rectified
+        source, size = f"{table.name} (cameras {first} and {second})", table.size(f"S_0{first}") or rectified
         return Setup(source, (lens(first), lens(second)), METRES, size, rectified, is_colour=first >= 2)
 
     present = [pair for pair in ((0, 1), (2, 3)) if f"P_rect_0{pair[0]}|P{pair[0]}" in table]
@@ -173,7 +173,9 @@ def _opencv(table: Table) -> Setup:
     else:
         rotation = _rotation(table, table.numbers("R", [9, 3]))
         setup = setup._replace(pose=flat(np.column_stack([rotation, table.numbers("T", [3])])))
-    return _in_unit(setup, table.word("unit", "")) if table.word("unit", "") in UNITS else setup
+    if (unit := table.word("unit", NO_UNIT)) not in (*UNITS, NO_UNIT):
+        raise table.fault(f"has the unit {unit!r}", "write m, cm or mm")
+    return setup if unit == NO_UNIT else _in_unit(setup, unit)
 
 
 def _in_unit(setup: Setup, unit: str) -> Setup:

@@ -4,6 +4,7 @@ The kernels take the second camera to lie to the right. So the views of stacked 
 ones mirrored.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +67,13 @@ class Framing(NamedTuple):
     def keeps_grid(self) -> bool:
         """Whether a map's pixels are those of the left image as it was given."""
         return not (self.rig and self.rig.is_raw)
+
+    @property
+    def farthest_disparity(self) -> float:
+        """Of the matched pair."""
+        if self.rig is None:
+            return -math.inf
+        return 0 if self.rig.starts_at_zero else -self.turn.sign * self.rig.intrinsics.doffs
 
     def _changes(self, side: int) -> bool:
         return not self.keeps_grid or any(self.turn) or bool(side and self.offset)

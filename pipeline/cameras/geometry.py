@@ -9,7 +9,7 @@ import numpy as np
 from stereoline.kernels.types import Floats
 
 FORMAT_VERSION = 1
-METRES = "m"
+METRES, NO_UNIT = "m", "the calibration's"
 
 
 class Intrinsics(NamedTuple):
@@ -60,5 +60,5 @@ class Intrinsics(NamedTuple):
         first = np.array([[self.fx, 0, self.cx, 0], [0, self.fy, self.cy, 0], [0, 0, 1, 0]])
         second = first.copy()
         second[int(self.vertical), 2:] += self.doffs, -self.focal * self.baseline
-        record = {"format": FORMAT_VERSION, **self._asdict(), "unit": self.unit or "the calibration's"}
+        record = {"format": FORMAT_VERSION, **self._asdict(), "unit": self.unit or NO_UNIT}
         return json.dumps(record | {"P1": first.tolist(), "P2": second.tolist()}, indent=1).encode() + b"\n"

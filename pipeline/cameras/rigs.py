@@ -49,6 +49,8 @@ class Rig(NamedTuple):
     unit: str | None
     starts_at_zero: bool  # whether no disparity is negative, whatever doffs allows
     source: str
+    implied_size: Size | None  # by its principal point, if the calibration states none
+    is_stated: bool  # else the rectification is ours, and says nothing of images that another has rectified
 
     @property
     def intrinsics(self) -> Intrinsics:
@@ -120,14 +122,16 @@ class Setup(NamedTuple):
         )
         return left, right
 
-    def _check_centre(self, size: Size) -> None:
+    def _implied_size(self, size: Size) -> Size:
+        """Raises if the images' is far from it."""
         centre = rows_of(self.lenses[0].matrix or self.lenses[0].projection)[:2, 2]
+        implied = round(2 * centre[0]), round(2 * centre[1])
         if (abs(centre / size - 0.5) > _MOST_OFF_CENTRE).any():
-            made_for = _in_words((round(2 * centre[0]), round(2 * centre[1])))
             raise StereolineError(
-                f"by its principal point, {self.source} is for images of about {made_for}, and these are "
+                f"by its principal point, {self.source} is for images of about {_in_words(implied)}, and these are "
                 f"{_in_words(size)}; calibrate at this size, or state image_width and image_height in the file"
             )
+        return implied
 
     def rigs(self, size: Size) -> list[Rig]:
         """For raw images first, then for rectified ones."""
@@ -136,13 +140,12 @@ class Setup(NamedTuple):
             to_corner = np.array([[0, 0, (size[0] - 1) / 2, 0], [0, 0, (size[1] - 1) / 2, 0], [0, 0, 0, 0]])
             left, right = (Lens(projection=flat(rows_of(lens.projection) + to_corner)) for lens in lenses)
             lenses = left, right
-        if self.size is None and not self.has_any_size:
-            self._check_centre(size)
-        rectified_size, is_stated = self.rectified_size or made_for, not self.pose
+        implied = None if self.size or self.has_any_size else self._implied_size(size)
+        rectified_size = self.rectified_size or made_for
         if self.pose and size == made_for:
             lenses = self._rectified(size)
-        fits = {True: size == made_for and lenses[0].matrix, False: size == rectified_size and is_stated}
-        facts = self.unit, self.starts_at_zero, self.source
+        fits = {True: size == made_for and lenses[0].matrix, False: size == rectified_size}
+        facts = self.unit, self.starts_at_zero, self.source, implied, not self.pose
         return [Rig(lenses, rectified_size, is_raw, *facts) for is_raw in fits if fits[is_raw]]
 
 

@@ -40,8 +40,8 @@ class Rows(NamedTuple):
     """They correspond, once the offset is corrected if there is one."""
 
     disparities: Array  # of the sparse matches
+    scatter: float  # the median distance between their rows, before any correction
     offset: Offset | None = None
-    doubt: float = 0.0  # the pixels by which they still differ, if that is enough to matter
 
 
 def _reduced(views: Views, factor: int) -> Views:
@@ -82,10 +82,13 @@ def _fit(terms: Array, rises: Array) -> Array:
 class Survey:
     """Three searches, each dearer than the one before. The views are on the host."""
 
-    def __init__(self, views: Views) -> None:
+    def __init__(self, views: Views, disparities: range) -> None:
+        """An empty range stands for half the width either way."""
         self._factor = min(-(-max(views.left.shape) // _FINE_SIDE), min(views.left.shape) // LEAST_SIDE)
         self._views = _reduced(views, self._factor)
         self._height, self._width = self._views.left.shape
+        ends = (disparities[0], disparities[-1]) if disparities else self._factor * self._width // 2 * np.array([-1, 1])
+        self._first, self._last = (min(max(end // self._factor, -self._width), self._width) for end in ends)
 
     def _corners(self, cells: int, each: int) -> Array:
         views = self._views
@@ -94,17 +97,18 @@ class Survey:
     def _matched(self, points: Array, least: Array, most: Array) -> Array:
         return match_corners(self._views.left, self._views.right, self._views.right_void, points, least, most)
 
-    def along_rows(self, disparities: range) -> Rows | None:
-        """The quick test, which most rectified pairs pass. An empty range stands for half the width either way."""
-        points, reach = self._corners(56, 8), self._width // 2
-        first, last = (
-            (disparities[0] // self._factor, disparities[-1] // self._factor) if disparities else (-reach, reach)
-        )
-        found = self._matched(points, np.array([-min(last, 2 * reach), 0]), np.array([-max(first, -2 * reach), 0]))
-        moves = (found[:, :2] - points)[_is_clear(found) & (abs(found[:, 1] - points[:, 1]) <= _HARMLESS)]
-        if len(moves) < max(_FEWEST, _GOOD_SHARE * len(points)):
+    def _in_rows(self) -> tuple[Array, Array]:
+        points = self._corners(56, 8)
+        return points, self._matched(points, np.array([-self._last, 0]), np.array([-self._first, 0]))
+
+    def along_rows(self) -> Rows | None:
+        """The quick test, which most rectified pairs pass."""
+        points, found = self._in_rows()
+        moves = (found[:, :2] - points)[_is_clear(found)]
+        level = moves[abs(moves[:, 1]) <= _HARMLESS]
+        if len(level) < max(_FEWEST, _GOOD_SHARE * len(points)):
             return None
-        return Rows(-self._factor * moves[:, 0])
+        return Rows(-self._factor * level[:, 0], self._factor * float(np.sort(abs(moves[:, 1]))[len(moves) // 2]))
 
     @functools.cached_property
     def _coarse(self) -> tuple[int, Views, Array]:
@@ -118,7 +122,8 @@ class Survey:
     def _within(self, rows: int) -> tuple[Array, Array]:
         """The points with a clear match within so many rows, which two neighbours bear out; and how each moved."""
         factor, views, points = self._coarse
-        small, reach = points // factor, np.array([views.left.shape[1] // 2, -(-rows // factor)])
+        columns = max(self._width // 2, -self._first, self._last)
+        small, reach = points // factor, -(-np.array([columns, rows]) // factor)
         rough = match_corners(views.left, views.right, views.right_void, small, -reach, reach)
         guesses = np.rint((rough[:, :2] - small) * factor).astype(np.int64)
         found = self._matched(points, guesses - factor // 2 - 1, guesses + factor // 2 + 1)
@@ -141,12 +146,15 @@ class Survey:
         if np.median(abs(terms @ model - moves[:, 1])) > _SCATTER or abs(model) @ (1, *centre) > most:
             return None
         offset = Offset(float(model[0] * self._factor), float(model[1]), float(model[2]))
-        return Rows(-self._factor * moves[:, 0], offset if np.median(abs(terms @ model)) > _HARMLESS else None)
+        scatter = self._factor * float(np.median(abs(moves[:, 1])))
+        return Rows(-self._factor * moves[:, 0], scatter, offset if np.median(abs(terms @ model)) > _HARMLESS else None)
 
     @property
-    def has_texture(self) -> bool:
-        """Enough for a lack of matches to mean anything."""
-        return len(self._coarse[2]) >= _ENOUGH_CORNERS
+    def can_judge(self) -> bool:
+        """Whether a lack of clear matches means anything. It does not in a blank scene, or in a repeating one."""
+        points, found = self._in_rows()
+        fitting = np.count_nonzero((found[:, 2] > 0.9) & (abs(found[:, 1] - points[:, 1]) <= _HARMLESS))
+        return len(self._coarse[2]) >= _ENOUGH_CORNERS and bool(2 * fitting <= len(points))
 
     @functools.cached_property
     def displacements(self) -> Array | None:
@@ -163,4 +171,4 @@ class Survey:
         """For a hard scene, or a mediocre calibration."""
         if (moves := self.displacements) is None or (across := float(np.median(abs(moves[:, 1])))) > 2 * self.pixel:
             return None
-        return Rows(-moves[:, 0], None, across if across > self.pixel else 0.0)
+        return Rows(-moves[:, 0], across)

@@ -126,7 +126,9 @@ def _yaml(name: str, text: str) -> Table:
     import yaml
 
     with _parsing(name, "YAML", yaml.YAMLError):
-        documents = yaml.load_all(re.sub(r"^%YAML.*", "", text, flags=re.MULTILINE).expandtabs(4), yaml.BaseLoader)
+        documents = yaml.load_all(
+            re.sub(r"^(%YAML|[ \t]*//).*", "", text, flags=re.MULTILINE).expandtabs(4), yaml.BaseLoader
+        )
         document = next(documents, None)
     return Table(name, document.items() if isinstance(document, Mapping) else ())
 

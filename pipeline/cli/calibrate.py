@@ -14,7 +14,7 @@ from stereoline.errors import StereolineError
 
 app = options.new_app()
 
-_GOOD_ERROR, _USELESS_ERROR = 1, 3  # pixels
+_GOOD_ERROR = 1  # pixels
 
 
 @app.command()
@@ -33,16 +33,14 @@ def calibrate_rig(
     assert corners
     pairs, strays = image_pairs(folder, split is not None)
     check_targets([output], (file for pair in pairs for file in pair))
+    if output.suffix.lower() not in (".yml", ".yaml"):
+        raise StereolineError(f"the output cannot be {str(output)!r}; give a name that ends in .yml")
     if output.exists() and not overwrite:
         raise StereolineError(f"{str(output)!r} exists; choose another output, or add --overwrite")
     made = calibrate(pairs, corners, square, split=split)
     reasons = dict.fromkeys(strays, "it has no partner") | {pairs[at][0]: why for at, why in made.left_out.items()}
     for file, reason in sorted(reasons.items()):
         typer.echo(f"note: left out {typer.format_filename(file)}: {reason}", err=True)
-    if not made.error < _USELESS_ERROR:
-        raise StereolineError(
-            f"the best calibration is off by {made.error:.1f} px; use a flat board, and pairs taken at the same instant"
-        )
     made.save(output)
     (setup,) = made.calibration.setups
     assert setup.size

@@ -15,6 +15,13 @@ from stereoline.inspection.run import Inspection, inspect
 app = options.new_app()
 
 
+def _opened(path: Path, truth: Path | None) -> Inspection:
+    try:
+        return inspect(path, truth)
+    except StereolineError as error:
+        raise StereolineError(str(error) if str(path) in str(error) else f"{str(path)!r}: {error}") from None
+
+
 def _serve(runs: dict[str, Inspection], port: int) -> None:
     from stereoline.inspection.viewer import Viewer
 
@@ -54,14 +61,19 @@ def inspect_runs(
         raise StereolineError("--pixel, --row and --serve each do a job of their own, the last without -o; give one")
     if len(paths) > (1 if is_picture else 2):
         raise StereolineError("there are too many runs; give one for a pixel or a row, and at most two for a report")
-    runs = {typer.format_filename(path): inspect(path, truth) for path in paths}
+    if port and not serve:
+        raise StereolineError("--port is the viewer's; add --serve")
+    runs = {typer.format_filename(path): _opened(path, truth) for path in paths}
     if serve:
         return _serve(runs, port)
     name = "pixel-{}-{}.png".format(*place) if place else f"row-{row}.png" if is_picture else "report.html"
     output = output or (paths[0] / name if paths[0].is_dir() else paths[0].with_name(f"{paths[0].name}.{name}"))
     if output.suffix.lower() != Path(name).suffix:
         raise StereolineError(f"the output cannot be {str(output)!r}; give a name that ends in {Path(name).suffix}")
-    check_targets([output], [truth, *paths, *(Path(image) for run in runs.values() for image in run.record.images)])
+    check_targets(
+        [output],
+        [truth, *paths, *(Path(file) for run in runs.values() for file in run.record.images + run.record.outputs)],
+    )
     if is_picture:
         write_files({output: _slices(next(iter(runs.values())), place, row or 0)})
     else:

@@ -10,7 +10,7 @@ import typer
 from stereoline import __version__
 from stereoline.cli import camera_options as cameras
 from stereoline.cli import options
-from stereoline.cli.outputs import PRODUCTS, RIGHT_DISPARITY, encode_outputs, plan_outputs
+from stereoline.cli.outputs import PRODUCTS, RIGHT_DISPARITY, encode_outputs, left_over, plan_outputs
 from stereoline.data.files import check_targets, write_files
 from stereoline.data.maps import format_name, geo_tags
 from stereoline.data.scenes import MIDDLEBURY_2014
@@ -38,7 +38,7 @@ def _print_steps(result: Result, notes: list[str]) -> None:
         unit = "m" if result.intrinsics.unit else "in the calibration's unit"
         typer.echo(
             f"depth at {measured.size / result.depth.size:.0%} of the pixels, mostly {near:.4g} to {far:.4g}, "
-            f"median {median:.4g} {unit}; by {result.framing.rig and result.framing.rig.source.rstrip(',')}"
+            f"median {median:.4g} {unit}; by {result.framing.rig and result.framing.rig.source}"
         )
     for note in (*result.notes, *notes):
         typer.echo(f"note: {note}", err=True)
@@ -145,6 +145,8 @@ def match(
     contents, notes = encode_outputs(result, plan, geo_tags(left) if left and is_placed else [], origin)
     check_targets(contents, inputs)
     write_files(contents)
+    if earlier := left_over(plan, contents):
+        notes.append(f"the folder also holds {', '.join(earlier)}, from an earlier run")
     _print_steps(result, notes)
     typer.echo(f"wrote {', '.join(map(typer.format_filename, contents))}")
     if truth is not None and result.disparity.shape == truth.shape:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +40,8 @@ def _one_file(path: Path, products: list[str], format_: str | None) -> dict[str,
             f"the suffix of {str(path)!r} names no map format; "
             "use .pfm, .png, .tif, .npy or .ply, or end a folder's name with /"
         )
+    if not products and suffix != "ply" and DEPTH in path.stem.lower():
+        raise StereolineError(f"{str(path)!r} would get the disparity; add --write depth, or --write disparity")
     possible = (CLOUD,) if suffix == "ply" else _MAPS
     product, *others = products or possible[:1]
     if others or product not in possible or (format_ and map_format(format_) != FORMATS.get(suffix)):
@@ -122,12 +125,25 @@ def _is_made(result: Result, product: str) -> bool:
     )
 
 
+def left_over(plan: Plan, written: Collection[Path]) -> list[str]:
+    """What an earlier run wrote into the folder, and this one has not replaced."""
+    if (record := plan.files.get(RECORD_FILE)) is None or record.name != RECORD_FILE:
+        return []
+    stems = {*PRODUCTS, "rectified-left", "rectified-right", "intrinsics", "report"}
+    return sorted(file.name for file in record.parent.iterdir() if file.stem in stems and file not in written)
+
+
 def encode_outputs(result: Result, plan: Plan, tags: list[Any], inputs: dict[str, Any]) -> Encoded:
     """`tags` are a GeoTIFF's, and `inputs` go into the record."""
     encoded = Encoded({}, [])
     for product, path in plan.files.items():
         if product == RECORD_FILE:
-            encoded.contents[path] = json.dumps(result.record | inputs, indent=1).encode() + b"\n"
+            encoded.contents[path] = (
+                json.dumps(
+                    result.record | inputs | {"outputs": [str(file.absolute()) for file in encoded.contents]}, indent=1
+                ).encode()
+                + b"\n"
+            )
         elif product == INTRINSICS:
             assert result.intrinsics
             encoded.contents[path] = result.intrinsics.encode()

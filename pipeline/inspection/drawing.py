@@ -107,7 +107,7 @@ def _draw_slice(sheet: Image.Image, top: int, run: Inspection, cut: Slice, step:
     for name, values, colour in (("truth", cut.truth, _TRUTH), ("chosen", cut.chosen, _CHOSEN)):
         if values is not None:
             axes.plot(places, values, colour, joined=False)
-            legend[name] = colour
+            legend[f"{name} by {run.last}" if name == "chosen" else name] = colour
     if is_pixel:
         axes.mark(places[cut.at], _INK)
     line = f"column {cut.xs[0]}" if is_column else f"row {cut.ys[0]}" if cut.ys[0] == cut.ys[-1] else "diagonal"

@@ -97,4 +97,6 @@ def pictures_of(run: Inspection, entry: Entry, span: Span) -> Iterator[Picture]:
         yield coloured("confidence", run.map(name, "confidence"), (0, 1))
         yield _status(run.map(name, "status"))
     if "energy" in entry.shapes:
-        yield Picture("energy and bound", np.asarray(draw_energies(entry["energy"], entry["bound"])), is_map=False)
+        energies, bounds = entry["energy"], entry["bound"]
+        figures = f"from {energies[0]:,.0f} and {bounds[0]:,.0f} to {energies[-1]:,.0f} and {bounds[-1]:,.0f}"
+        yield Picture(f"energy and bound: {figures}", np.asarray(draw_energies(energies, bounds)), is_map=False)

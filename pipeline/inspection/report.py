@@ -10,6 +10,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
+from stereoline.configuration import REGULARISERS
 from stereoline.data.preview import preview, usual_span
 from stereoline.data.scenes import PLAIN
 from stereoline.evaluation.scoring import MEAN_ERROR, RULES, score
@@ -18,6 +19,7 @@ from stereoline.inspection.pictures import Picture, Span, error_picture, picture
 from stereoline.inspection.run import Inspection
 from stereoline.inspection.stored import StepRecord
 from stereoline.kernels.types import Bytes
+from stereoline.stages.method import METHODS, REGULARISER
 
 _LONGEST_SIDE = 2048  # of a picture in the page
 _RULE = RULES[PLAIN]
@@ -43,11 +45,16 @@ def _section(run: Inspection, step: StepRecord, span: Span) -> dict[str, Any]:
     return {"step": step, "figures": _figures(run, step), "pictures": pictures}
 
 
+def _kind(stage: str) -> str:
+    return REGULARISER if stage in REGULARISERS else stage
+
+
 def _rows(runs: list[Inspection], span: Span) -> list[tuple[Any, ...]]:
     """Steps of one kind side by side, and the three regularisers too."""
-    kinds = (("rectify",), ("cost",), ("penalty",), ("sgm", "crf", "hourglass"), ("refine",), ("depth",))
+    kinds = dict.fromkeys(map(_kind, METHODS))
     columns = (
-        [[_section(run, step, span) for step in run.steps if step.stage in kind] for run in runs] for kind in kinds
+        [[_section(run, step, span) for step in run.steps if _kind(step.stage) == kind] for run in runs]
+        for kind in kinds
     )
     return [row for sections in columns for row in itertools.zip_longest(*sections)]
 
@@ -57,7 +64,9 @@ def _difference(runs: list[Inspection]) -> list[Picture]:
     if len(maps) != 2 or maps[0].shape != maps[1].shape:
         return []
     share = np.mean(abs(maps[0] - maps[1]) > 1)
-    pictures = [error_picture(f"between the last disparities, in pixels: {share:.2%} differ by over 1", *maps)]
+    pictures = [
+        error_picture(f"between {runs[0].last} and {runs[1].last}, in pixels: {share:.2%} differ by over 1", *maps)
+    ]
     if (truth := runs[0].truth) is not None:
         gain = abs(maps[0] - truth) - abs(maps[1] - truth)
         pictures.append(Picture("the first run's error less the second's", preview(gain, (-2, 2)), (-2, 2)))

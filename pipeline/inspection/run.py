@@ -17,6 +17,7 @@ from stereoline.inspection.paths import Line, line_through, traced
 from stereoline.inspection.stored import Entry, RunRecord, StepRecord, read_record
 from stereoline.kernels.types import DIRECTIONS, Array, Floats
 from stereoline.result import Result
+from stereoline.stages.swnet import fraction_of
 
 _BAND_ROWS = 32
 
@@ -49,7 +50,7 @@ class Inspection:
         self.entries = {step.name: Entry(store, step, attributes) for step, attributes in found if attributes}
         if "rectify" not in self.entries:
             raise StereolineError(
-                "this run's stages are no longer in the cache; match again"
+                "this run's pair is no longer in the cache; match again"
                 if self.steps[0].key
                 else "this run kept no stages; match again with --stages all, and in Python with a cache_dir"
             )
@@ -85,7 +86,7 @@ class Inspection:
             return entry["disparity"]
         if "label" in entry.shapes:
             labels = entry["label"].astype(np.float32)
-            labels += (entry["below"] - entry["above"]) / 2 if entry.step.stage == "hourglass" else 0
+            labels += fraction_of(entry["below"], entry["above"]) if entry.step.stage == "hourglass" else 0
         elif "volume" in entry.shapes:
             bands = (slice(top, top + _BAND_ROWS) for top in range(0, self._shape[0], _BAND_ROWS))
             labels = np.concatenate([entry.part("volume", band).argmin(2) for band in bands]).astype(np.float32)
@@ -93,21 +94,29 @@ class Inspection:
             return None
         return np.where(self.entries["rectify"]["left_void"], np.float32(np.nan), labels + self._labels[0])
 
+    @functools.cached_property
+    def last(self) -> str | None:
+        """The last cached step that has a disparity."""
+        return next((name for name in reversed(self.entries) if self.disparity(name) is not None), None)
+
     def disparity(self, step: str | None = None) -> Floats | None:
-        """That of a step, if it has one; by default, the last that was cached."""
-        if step is None:
-            return next((found for name in reversed(self.entries) if (found := self.disparity(name)) is not None), None)
+        """That of a step, if it has one; by default, of the `last`."""
+        if not (step := step or self.last):
+            return None
         if step not in self._maps:
             matched = self._matched_disparity(step)
             self._maps[step] = None if matched is None else self.turn.disparity(matched)
         return self._maps[step]
 
     def _costs_along(self, entry: Entry, line: Line) -> Floats:
-        """A coarse volume, which is padded at the top, gives each pixel its nearest cell."""
+        """A coarse volume, which is padded at the top, gives each pixel its nearest cell, between its planes."""
         scale, rows = round(1 / entry.attributes["image_scale"]), entry.shapes["volume"][0]
         cells = entry.along("volume", (line.ys + rows * scale - self._shape[0]) // scale, line.xs // scale)
-        planes = (np.array(self._labels) - int(entry.attributes["first_disparity"])) // scale
-        return entry.in_cost_units(cells[:, planes] if scale > 1 else cells)
+        if scale > 1:
+            places = (np.array(self._labels) - entry.attributes["first_disparity"] + 0.5) / scale - 0.5
+            planes = np.arange(cells.shape[1])
+            cells = cells @ np.maximum(1 - abs(planes[:, None] - places.clip(0, planes[-1])), 0)
+        return entry.in_cost_units(cells)
 
     @functools.cached_property
     def _sgm(self) -> tuple[StepRecord, Entry, tuple[StepRecord, Entry | None]] | str:
@@ -118,7 +127,7 @@ class Inspection:
         cost, penalty = (by_name[sgm[-1].inputs[role]] for role in ("cost", "penalty"))
         needed = (cost, sgm[-1]) if penalty.method == "fixed" else (cost, penalty, sgm[-1])
         if missing := [step.name for step in needed if step.name not in self.entries]:
-            return f"SGM's paths need {' and '.join(missing)} among the --stages"
+            return f"SGM's paths need {' and '.join(missing)} in the cache; match again with --stages all"
         return sgm[-1], self.entries[cost.name], (penalty, self.entries[penalty.name] if penalty in needed else None)
 
     @property
@@ -159,6 +168,8 @@ class Inspection:
 
     def row(self, y: int) -> Slice:
         """The slice of a row; for stacked cameras, of the column of that number."""
+        if y not in range(self._shape[0]):
+            raise StereolineError(f"there is no row {y}; give one from 0 to {self._shape[0] - 1}")
         return self._slice(*self._matched_pixel(*((y, 0) if self.turn.transposes else (0, y))), 0, False)
 
     def slices(self, x: int, y: int) -> list[Slice]:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from stereoline.cache import Store
 from stereoline.data.images import read_text
-from stereoline.errors import StereolineError
+from stereoline.errors import StereolineError, unknown
 from stereoline.kernels.types import Array, CostUnits, Floats
 from stereoline.runner import RECORD_FILE, RECORD_VERSION
 
@@ -37,13 +37,14 @@ class RunRecord(BaseModel):
     cache: str | None
     steps: Annotated[list[StepRecord], Field(min_length=1)]
     images: list[str] = []
+    outputs: list[str] = []
     is_demo: bool = False
 
 
 def read_record(given: str | os.PathLike[str]) -> RunRecord:
     """From the record's file, the run's output folder, or its one output file."""
     path = Path(os.path.expanduser(given))
-    if not path.name.endswith(RECORD_FILE):
+    if path.is_dir() or not path.name.endswith(RECORD_FILE):
         path = path / RECORD_FILE if path.is_dir() else Path(f"{path}.{RECORD_FILE}")
     if not path.is_file():
         raise StereolineError(f"{str(given)!r} has no record of a run; match with --stages all, and give its -o path")
@@ -67,6 +68,8 @@ class Entry:
         return StereolineError(f"the entry of {self.step.name} has left the cache, or is damaged; match again")
 
     def __getitem__(self, name: str) -> Array:
+        if name not in self.shapes:
+            raise unknown("array", name, self.shapes)
         if not (stored := self._store.read(self._key, [name])):
             raise self._lost()
         return stored.arrays[name]

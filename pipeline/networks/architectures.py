@@ -63,6 +63,9 @@ class PairwiseTower(ColourTower):
     channels: Width = 64
 
 
+_DILATIONS = 4, 8, 12, 16
+
+
 class SwNetShape(ColourTower):
     """The defaults are the paper's network. A residual backbone brings PSMNet's."""
 
@@ -71,10 +74,7 @@ class SwNetShape(ColourTower):
     backbone: Literal["shallow", "resnet34", "resnet50", "resnet101"] = "shallow"
     context: Literal["aspp", "spp-average", "spp-maximum", "none"] = "aspp"
     dilations: Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Field(min_length=1, max_length=16)] = (
-        4,
-        8,
-        12,
-        16,
+        _DILATIONS
     )
     scale: Literal[2, 4] = 2
     halving: Literal["entry", "fusion", "none"] = "entry"  # where features of scale 2 are halved again
@@ -86,6 +86,14 @@ class SwNetShape(ColourTower):
         return (
             given if given.get("backbone", "shallow") == "shallow" else {"context": "spp-average", "scale": 4} | given
         )
+
+    @field_validator("dilations", "halving")
+    @classmethod
+    def _has_an_effect(cls, value: Any, known: ValidationInfo) -> Any:
+        key, needed = ("context", "aspp") if known.field_name == "dilations" else ("scale", 2)
+        if value not in (_DILATIONS, "entry") and known.data.get(key) != needed:
+            raise ValueError(f"it has no effect unless {key} is {needed}")
+        return value
 
     @field_validator("fusion")
     @classmethod

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stereoline.errors import StereolineError
+from stereoline.intensities import in_unit_range
 from stereoline.kernels.types import NEUTRAL_ZNCC, Array, ConstantPenalties, Floats
 from stereoline.kernels.workspace import Workspace
 from stereoline.stages.cost import ContrastRule, Form, VolumeCost
@@ -21,7 +22,10 @@ class OwnCost(VolumeCost):
 
     @abstractmethod
     def compare(self, left: Floats, right: Floats) -> Array:
-        """H x W costs from 0 to 1, of the left grey view and the right one, moved by a disparity to lie on it."""
+        """H x W costs from 0 to 1, of the left grey view and the right one, moved by a disparity to lie on it.
+
+        Both are scaled alike, so that the pair's values run from 0 to 1.
+        """
 
     def usual_penalties(self) -> ConstantPenalties:
         return ConstantPenalties(*self.penalties)
@@ -30,12 +34,13 @@ class OwnCost(VolumeCost):
         return ContrastRule(self.penalties[0], 2 * self.penalties[1], 20, 0.9)
 
     def volume(self, pair: Pair, workspace: Workspace, dtype: type) -> Any:
-        left, right, left_void, right_void = map(np.asarray, pair.views)
+        images, voids = (np.stack([np.asarray(view) for view in part]) for part in (pair.views[:2], pair.views[2:]))
+        (left, right), (left_void, right_void) = in_unit_range(images, voids), voids
         volume: Array = np.empty((len(pair.disparities), *left.shape), dtype)
         columns = np.arange(left.shape[1])
         for label, disparity in enumerate(pair.disparities):
             partners = (columns - disparity).clip(0, columns[-1])
-            costs = np.asarray(self.compare(left.astype(np.float32), right.take(partners, 1).astype(np.float32)))
+            costs = np.asarray(self.compare(left.copy(), right.take(partners, 1)))
             if costs.shape != left.shape or not (costs.min() > -1e-3 and costs.max() < 1 + 1e-3):
                 raise StereolineError(
                     f"{self.method} must give H x W costs from 0 to 1, without NaN; correct its compare method"

@@ -1,17 +1,21 @@
 """The `rectify` stage: its product is the aligned pair with its disparity range."""
 
+import functools
 import json
 import math
 from abc import abstractmethod
+from typing import Literal
 
 from stereoline.cache import Stored, Writer
-from stereoline.cameras.choosing import choose_framing, farthest_disparity
+from stereoline.cameras.choosing import Chooser
 from stereoline.cameras.framing import Framing, Request, framing_for
 from stereoline.cameras.rows import Offset
+from stereoline.cameras.verdicts import NoPairError, rectified_elsewhere
 from stereoline.errors import StereolineError
 from stereoline.kernels.types import Views
+from stereoline.kernels.workspace import Workspace
 from stereoline.stages.method import MAP_AXES, Job, Method, Pair, register
-from stereoline.stages.range_estimate import estimate_range
+from stereoline.stages.range_estimate import estimate_range, matches_densely
 
 MAX_LABELS = 1 << 14
 MAX_CELLS = 1 << 36
@@ -33,9 +37,10 @@ def _within_reach(disparities: range, width: int) -> range:
     return range(nearest, nearest + 1)
 
 
-def _range_of_depths(framing: Framing, depths: tuple[float, float], width: int) -> range:
+def _range_of_depths(framing: Framing, depths: tuple[float, float]) -> range:
     """A label wider each way, since one on an end of the range counts as no measurement."""
     assert framing.rig
+    width = framing.rig.size[framing.turn.transposes]
     near, far = (framing.turn.sign * framing.rig.intrinsics.disparity_at(depth) for depth in depths)
     if far >= width:
         raise StereolineError(
@@ -45,24 +50,30 @@ def _range_of_depths(framing: Framing, depths: tuple[float, float], width: int) 
     return range(math.floor(far) - 1, math.ceil(min(near, width)) + 2)
 
 
-def _searched(job: Job, framing: Framing, views: Views) -> range:
-    given, depths = job.pair.disparities, job.pair.request.depths
-    if given or depths:
-        return _range_of_depths(framing, depths, views.left.shape[1]) if depths else framing.turn.range(given)
-    found = estimate_range(views, job.workspace)
-    return range(math.floor(min(max(found[0], farthest_disparity(framing) - 1), found[-1])), found.stop)
+def _asked_for(pair: Pair, framing: Framing) -> range:
+    """The matched pair's range; empty if it is to be estimated."""
+    depths = pair.request.depths
+    return _range_of_depths(framing, depths) if depths else framing.turn.range(pair.disparities)
 
 
-def _notes_on_rig(framing: Framing, request: Request) -> tuple[str, ...]:
-    notes = []
-    if framing.turn.mirrors:
-        notes.append(
-            f"the views are swapped: the second camera is {'above' if framing.turn.transposes else 'left of'} the "
-            "first. The maps are the first image's, with negative disparities and positive depths"
-        )
-    if framing.rig and request.rigs[0].is_raw and not framing.rig.is_raw:
-        notes.append("the images are rectified already, and were taken as they are")
-    return tuple(notes)
+def _estimated(views: Views, framing: Framing, workspace: Workspace) -> range:
+    found = estimate_range(views, workspace)
+    return range(math.floor(min(max(found[0], framing.farthest_disparity - 1), found[-1])), found.stop)
+
+
+def _noting_swap(framing: Framing) -> Framing:
+    note = (
+        f"the views are swapped: the second camera is {'above' if framing.turn.transposes else 'left of'} the "
+        "first. The maps are the first image's, with negative disparities and positive depths"
+    )
+    return framing._replace(notes=(note, *framing.notes)) if framing.turn.mirrors else framing
+
+
+def _framings(request: Request, images: str) -> list[Framing]:
+    rigs = [rig for rig in request.rigs if images in ("either", "raw" if rig.is_raw else "rectified")]
+    if request.rigs and not rigs:
+        raise StereolineError(f"{request.rigs[0].source} describes no {images} images of this size; give the others")
+    return [framing_for(rig, request.vertical) for rig in rigs or (None,)]
 
 
 class Rectifying(Method):
@@ -74,9 +85,10 @@ class Rectifying(Method):
 
     def run(self, job: Job, entry: Writer | None) -> Pair:
         (framing, views), request = self.framed(job), job.pair.request
-        framing = framing._replace(notes=_notes_on_rig(framing, request) + framing.notes)
-        height, width = views.left.shape
-        disparities = _within_reach(_searched(job, framing, views), width)
+        if framing.rig and framing.keeps_grid and not framing.rig.is_stated:
+            raise rectified_elsewhere(framing.rig)
+        framing, (height, width) = _noting_swap(framing), views.left.shape
+        disparities = _within_reach(_asked_for(job.pair, framing) or _estimated(views, framing, job.workspace), width)
         if len(disparities) > MAX_LABELS or height * width * len(disparities) > MAX_CELLS:
             raise StereolineError(
                 f"{width} x {height} pixels at {len(disparities)} disparities is over the limit of {MAX_LABELS} "
@@ -106,8 +118,20 @@ class Automatic(Rectifying):
 
     method = "auto"
 
+    images: Literal["either", "raw", "rectified"] = "either"
+    check: bool = True
+
     def framed(self, job: Job) -> tuple[Framing, Views]:
-        return choose_framing(job.workspace.host, job.pair.views, job.pair.disparities, job.pair.request)
+        first, *_ = framings = _framings(job.pair.request, self.images)
+        host, given = job.workspace.host, job.pair.views
+        if not self.check:
+            return first, first.views(host, given)
+        try:
+            return Chooser(host, given, functools.partial(_asked_for, job.pair)).choose(framings)
+        except NoPairError:
+            if not matches_densely(views := first.views(host, given), job.workspace):
+                raise
+        return first, views
 
 
 @register
@@ -117,12 +141,4 @@ class AsGiven(Rectifying):
     method = "none"
 
     def framed(self, job: Job) -> tuple[Framing, Views]:
-        rigs, vertical, _ = job.pair.request
-        rig = next((rig for rig in rigs if not rig.is_raw), None)
-        if rigs and rig is None:
-            raise StereolineError(
-                f"{rigs[0].source} describes only raw images of this size; "
-                "drop rectify.method=none, or give the rectified views' focal length and baseline"
-            )
-        framing = framing_for(rig, vertical)
-        return framing, framing.views(job.workspace.host, job.pair.views)
+        return Automatic(images="rectified", check=False).framed(job)

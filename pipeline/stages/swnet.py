@@ -57,6 +57,11 @@ def _as_winners(labels: Floats, confidence: Floats) -> Winners:
     return Winners(nearest.astype(np.uint16), best, level + offset, level - offset, np.ones_like(best))
 
 
+def fraction_of(below: Floats, above: Floats) -> Floats:
+    """What such winners add to their labels."""
+    return (below - above) / np.float32(2)
+
+
 @register
 class Hourglass(Regulariser):
     stage, method = "hourglass", "hourglass"
@@ -89,4 +94,4 @@ class Hourglass(Regulariser):
 
     def maps(self, product: Regularised, pair: Pair, workspace: Workspace) -> Maps:
         maps, winners = super().maps(product, pair, workspace), product.winners
-        return maps._replace(disparity=np.asarray(maps.disparity) + (winners.below - winners.above) / 2)
+        return maps._replace(disparity=np.asarray(maps.disparity) + fraction_of(winners.below, winners.above))

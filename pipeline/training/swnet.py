@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 import torch
 from numpy.random import Generator
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 from torch import Tensor
 from torch.nn import functional
 
@@ -36,6 +36,7 @@ _PAPER = {
     "band": 192,
     "pixels": 1,
     "sharpness": 0,
+    "augmentation": 0,
 }
 _VALIDATION_BATCHES = 24
 
@@ -59,6 +60,13 @@ class SwNetSettings(DescentSettings):
     def _with_the_papers_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
         schedule = str(given.get("schedule"))
         return (_PAPER if schedule in _EPOCHS else {}) | ({"validation": 0.2} if schedule == "kitti" else {}) | given
+
+    @field_validator("augmentation")
+    @classmethod
+    def _is_used(cls, strength: float, known: ValidationInfo) -> float:
+        if strength and known.data.get("schedule") in _EPOCHS:
+            raise ValueError("the paper's schedules have none")
+        return strength
 
     @property
     def most_validation_scenes(self) -> int:

@@ -51,6 +51,7 @@ def test_what_cannot_give_a_calibration(pairs):
         (pairs[:3], (9, 7), None, "0 of 3 pairs"),
         (pairs[:1] * 4, (8, 6), None, "faces the same way"),
         ([pairs[0], [view[1:] for view in pairs[1]]], (8, 6), None, "pair 2 is 672 x 375"),
+        ([(left, left) for left, _ in pairs], (8, 6), None, "from one place"),
         (pairs, (8, 6), 25, "in metres"),
     ):
         with pytest.raises(StereolineError, match=message):

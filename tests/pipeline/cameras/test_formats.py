@@ -178,3 +178,28 @@ def test_the_cache_gives_the_same_and_knows_the_calibration(tmp_path):
     assert np.nanmedian(fresh.right_disparity) == pytest.approx(np.nanmedian(fresh.disparity), abs=0.5)
     other = run(SWAPPED._replace(shift=(0.24, 0.004, 0.002)), stages="depth", cache_dir=tmp_path)
     assert cached.steps[-1].cached and np.nanmedian(other.depth / fresh.depth) == pytest.approx(2)
+
+
+def test_rectified_images_are_not_rectified_again_unseen(tmp_path):
+    with pytest.raises(StereolineError, match=r"rectified already, and .* describes only raw ones"):
+        match(*rectified_pair(0), calibration=saved(tmp_path, [rigs.zed(PLAIN)]))
+    first = np.array([[400.0, 0, 320], [0, 400, 190], [0, 0, 1]])
+    ideal = rigs.opencv(M1=first, M2=first, D1=[0] * 5, D2=[0] * 5, R=np.eye(3), T=[-0.12, 0, 0], unit="m")
+    notes = (
+        match(*rectified_pair(0), calibration=saved(tmp_path, [ideal]), settings={"rectify.images": images}).notes
+        for images in ("either", "raw")
+    )
+    assert "would pass as rectified" in next(notes)[0] and not next(notes)
+
+
+def test_rectifying_without_the_check(tmp_path):
+    assert_plane(
+        match(*raw_pair(PLAIN), calibration=saved(tmp_path, rigs.ros_files(PLAIN)), settings={"rectify.check": False})
+    )
+
+
+def test_what_the_matches_cast_doubt_on_gets_a_note():
+    wide, pair = Calibration.from_focal(400, 0.12, doffs=60), rectified_pair(14.5)
+    assert "if the views are swapped instead" in match(*pair[::-1], calibration=wide).notes[0]
+    narrow = Calibration.from_focal(400, 0.12, doffs=14.5)
+    assert "a depth of 1," in match(*pair, calibration=narrow, depth_range=(500, 2000)).notes[0]

@@ -56,6 +56,7 @@ def test_the_correction_reaches_colours_and_comes_back_from_the_cache(tmp_path):
         ((LEFT, RIGHT * 0), {}, "no stereo pair"),
         ((RIGHT, LEFT), {"disparity_range": (0, 63)}, "swapped.*search -63:0"),
         ((LEFT.swapaxes(0, 1), RIGHT.swapaxes(0, 1)), {}, "add --vertical"),
+        ((LEFT, RIGHT), {"vertical": True}, "drop --vertical"),
         ((LEFT[:, :740],), {}, "alone is no pair"),
         ((LEFT, RIGHT), {"split": "top-bottom"}, "one image that holds both"),
     ],
@@ -72,3 +73,13 @@ def test_both_views_in_one_image_and_stacked_cameras():
     stacked = match(np.vstack([LEFT.swapaxes(0, 1), RIGHT.swapaxes(0, 1)]), split="top-bottom", vertical=True)
     np.testing.assert_array_equal(stacked.disparity.T, expected.disparity)
     np.testing.assert_array_equal(stacked.status.T, expected.status)
+
+
+def test_hard_pairs_are_not_refused():
+    rng = np.random.default_rng(0)
+    tiles = np.tile(cv2.GaussianBlur(rng.random((40, 40)) * 255, (0, 0), 1), (8, 14))
+    left, right = (view + rng.normal(0, 3, view.shape) for view in (tiles, np.roll(tiles, -9, 1)))
+    assert np.median(match(left, right).disparity % 40) == pytest.approx(9, abs=0.3)
+    far_apart = np.pad(RIGHT[:, 400:], ((0, 0), (0, 400), (0, 0)))
+    found = match(LEFT, far_apart, disparity_range=(400, 470)).disparity
+    assert np.nanmedian(abs(found - 400 - TRUTH)[:, 470:]) < 1

@@ -54,6 +54,7 @@ def test_a_folder_gets_depth_a_cloud_and_the_intrinsics(command):
     stereoline.write_cloud("own.ply", result)
     assert Path("one.ply").read_bytes() == Path("out/cloud.ply").read_bytes() == Path("own.ply").read_bytes()
     assert Path("one.ply.intrinsics.json").exists()
+    assert "also holds cloud.ply, depth.tif, disparity.tif, intrinsics.json, from" in command(PAIR)[2]
 
 
 def test_a_png_holds_millimetres_and_counts_what_is_too_far(command):
@@ -95,12 +96,14 @@ def test_a_geotiffs_tags_carry_over(command):
         ("rectified-left.png right.png -o . --write rectified", "one of the inputs"),
         ("calibrate . --board 9x6", "0 of 1 pairs"),
         ("calibrate . --board 9", "as in 9x6"),
-        ("calibrate . --board 9x6 -o rig", "add --overwrite"),
+        ("calibrate . --board 9x6 -o rig.yml", "add --overwrite"),
+        ("calibrate . --board 9x6 -o rig.xml", "ends in .yml"),
+        (f"{PAIR} {CAMERAS} -o depth.png", "add --write depth"),
     ],
 )
 def test_bad_input(refused, line, message):
     first = np.array([[100.0, 0, 80, 0], [0, 100, 48, 0], [0, 0, 1, 0]])
-    for name in ("rig", "intrinsics.json"):
+    for name in ("rig", "rig.yml", "intrinsics.json"):
         Path(name).write_text(rigs.opencv(P1=first, P2=first - np.eye(3, 4, 3) * 12000))
     Path("rectified-left.png").write_bytes(Path("left.png").read_bytes())
     refused(line, message)
@@ -122,6 +125,14 @@ def test_raw_pairs_from_the_wild(data, name):
         assert np.nanmedian(result.depth) == pytest.approx(depth, rel=0.05) and result.framing.offset is None
     with pytest.raises(stereoline.StereolineError, match="not rectified"):
         match(*pair)
+
+
+@pytest.mark.parametrize("scale", [0.8, 0.9, 1.25])
+def test_a_calibration_without_a_size_is_refused_at_another(data, scale):
+    folder = data / "wild/opencv_yaml_rig"
+    pair = (cv2.resize(cv2.imread(str(file), 0), None, fx=scale, fy=scale) for file in sorted(folder.glob("*.jpg")))
+    with pytest.raises(stereoline.StereolineError, match=f"628 x 499, and these are {round(640 * scale)} x"):
+        match(*pair, calibration=list(folder.glob("*.yml")))
 
 
 def test_chessboards_from_the_wild(data, command):

@@ -102,6 +102,8 @@ def test_pictures_of_a_pixel_and_a_row(runs, command):
         ("inspect other.pfm --row 1 --serve", "give one"),
         ("inspect other.pfm --truth small.npy", "truth is 3 x 2 and the run's maps 160 x 96"),
         ("inspect other.pfm --row 1 -o left.png", "one of the inputs"),
+        ("inspect other.pfm --row 1 -o plain/preview.png --port 1", "add --serve"),
+        ("inspect other.pfm --row -1", "no row -1"),
         ("inspect other.pfm -o report.pdf", "ends in .html"),
         ("inspect other.pfm --serve --port 70000", "cannot serve"),
     ],

@@ -1,5 +1,6 @@
+import importlib
 import re
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from stereoline import Calibration, StereolineError, inspect, match
 from stereoline.inspection.report import report
 from stereoline.runner import Run
+from stereoline.stages import METHODS
 
 from learning import random_swnet
 from scenes import box_scene
@@ -70,6 +72,7 @@ def test_the_hourglass_and_the_crf(run):
     result = run(preset="swnet", stages="cost,hourglass", settings={"cost.weights": random_swnet()})
     seen = inspect(result)
     np.testing.assert_allclose(seen.disparity(), result.disparity, atol=1e-5)
+    assert np.diff(seen.curves(70, 50)["hourglass"])[2:-2].all()  # no stairs
     assert seen.row(3).costs["hourglass"].shape == (130, 23) and b"left features" in report({"run": seen})
     page = report({"run": inspect(run(stages="penalty,crf"))})
     assert b"energy and bound" in page and b"edge weight" in page
@@ -79,7 +82,7 @@ def test_what_is_not_cached_is_named(run, tmp_path):
     with pytest.raises(StereolineError, match="kept no stages"):
         inspect(run(stages=None))
     result = run(stages="sgm")
-    assert "need cost among" in inspect(result).why_no_paths
+    assert "need cost in the cache" in inspect(result).why_no_paths
     with pytest.raises(StereolineError, match="outside the image"):
         inspect(result).curves(130, 0)
     for file in tmp_path.iterdir():
@@ -88,14 +91,31 @@ def test_what_is_not_cached_is_named(run, tmp_path):
         inspect(result)
 
 
-def test_the_documented_own_cost(tmp_path):
+def test_the_documented_own_cost_as_a_plug_in(tmp_path, monkeypatch, run):
     page = (Path(__file__).parents[3] / "docs/inspect.md").read_text()
     example = next(code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "OwnCost" in code)
-    (tmp_path / "own.py").write_text(example + "print(result.steps[1].cached)")
+    definition = example.partition("left, right, truth")[0]
+    (tmp_path / "own-1.dist-info").mkdir()
+    (tmp_path / "own-1.dist-info/METADATA").write_text("Name: own")
+    (tmp_path / "own-1.dist-info/entry_points.txt").write_text("[stereoline.methods]\nsad = own\nlost = nowhere")
+    (tmp_path / "own.py").write_text(definition)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(METHODS, "cost", dict(METHODS["cost"]))
 
-    def printed():
-        return subprocess.check_output([sys.executable, "own.py"], cwd=tmp_path, text=True).split()
+    def errors(pair=(LEFT, RIGHT)):
+        result = run(pair, settings={"cost.method": "sad"})
+        return bool(np.mean(abs(result.disparity - TRUTH) > 1) > 0.1), result.steps[1].cached
 
-    assert [printed(), printed()] == [["49", "False"], ["49", "True"]]
-    (tmp_path / "own.py").write_text(example + "print(result.steps[1].cached)  # changed")
-    assert printed() == ["49", "False"]
+    assert [errors(), errors(), errors((LEFT * 257.0, RIGHT * 257.0))] == [
+        (False, False),
+        (False, True),
+        (False, False),
+    ]
+    (tmp_path / "own.py").write_text(definition.replace("return ", "return 1 - "))
+    importlib.reload(sys.modules["own"])
+    assert errors() == (True, False)
+    with pytest.raises(StereolineError, match="'lost' in nowhere fails to load"):
+        run(settings={"cost.method": "lost"})
+    (tmp_path / "whole.py").write_text(example)
+    monkeypatch.chdir(tmp_path)
+    assert runpy.run_path("whole.py")["run"].disparity()[250, 370] == pytest.approx(49, abs=0.5)

@@ -48,6 +48,12 @@ def test_switches_that_need_the_fusion(shape):
         SwNetShape.checked("network", shape | {"fusion": False})
 
 
+@pytest.mark.parametrize("shape", [{"context": "none", "dilations": [2]}, {"scale": 4, "halving": "none"}], ids=str)
+def test_switches_that_would_change_nothing(shape):
+    with pytest.raises(StereolineError, match="no effect unless"):
+        SwNetShape.checked("network", shape)
+
+
 def random_features(rng):
     height, first = int(rng.integers(1, 4)) * 2, int(rng.integers(-14, 14))
     left, right = (torch.tensor(rng.normal(size=(2, 3, height, 2 * rng.integers(1, 7)))).float() for _ in range(2))

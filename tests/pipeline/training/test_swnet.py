@@ -101,3 +101,13 @@ def test_an_epoch_has_each_scene_once(monkeypatch):
 def test_bad_settings(pairs, tmp_path, key):
     with pytest.raises(StereolineError, match=f"{key} cannot be 1"):
         train("swnet", pairs, tmp_path, settings={key: 1})
+
+
+def test_mixed_precision(pairs, tmp_path, monkeypatch):
+    monkeypatch.setattr(SwNetLesson, "validations", 1)
+    monkeypatch.setattr("stereoline.training.swnet._VALIDATION_BATCHES", 1)
+    losses = []
+    for is_mixed in (False, True):
+        monkeypatch.setattr(SwNetLesson, "low_precision", lambda _, on=is_mixed: torch.autocast("cpu", enabled=on))
+        losses.append(train("swnet", pairs, tmp_path, steps=2, settings=TINY, overwrite=True).history.points[-1].loss)
+    assert 0 < abs(losses[1] / losses[0] - 1) < 0.05
