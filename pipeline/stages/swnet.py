@@ -68,7 +68,7 @@ class Hourglass(Regulariser):
     needs, arrays, is_dear = ("cost",), Winners._fields, True
     brings, own_fit = ("cost", SWNET), "equiangular"
 
-    window: Annotated[int, Field(ge=0, le=64)] = 0
+    window: Annotated[int, Field(ge=0, le=64)] = 8
 
     _cost: SwNetFeatures = PrivateAttr()
 
