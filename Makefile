@@ -69,7 +69,7 @@ out/paper/kitti.safetensors: out/paper/sceneflow.safetensors
 
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[cuda,dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[cluster,cuda,dev]"
 	touch $@
 
 .PHONY: build/package

@@ -15,7 +15,7 @@ from speed import median_milliseconds
 
 import stereoline
 from stereoline.data.datasets import find_scenes
-from stereoline.data.plain import image_pairs
+from stereoline.data.pairs import find_pairs
 from stereoline.data.preview import as_bytes
 from stereoline.data.scenes import VISIBLE
 from stereoline.inspection.viewer import Viewer
@@ -48,7 +48,7 @@ def wild_pairs(wild):
     def files(pattern):
         return sorted(wild.glob(pattern))
 
-    boards = image_pairs(wild / "opencv_chessboard", False)[0]
+    boards = [item[1:3] for item in find_pairs(wild / "opencv_chessboard").items]
     yield "EuRoC", files("euroc/mav0/*/data/*"), files("euroc/mav0/*/sensor.yaml")
     yield "EuRoC, by Kalibr", files("euroc/mav0/*/data/*"), files("euroc/*.yaml")
     yield "ROS", files("ros_camera_info/*.png"), files("ros_camera_info/*.yaml")

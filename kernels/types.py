@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 Array: TypeAlias = NDArray[Any]
 Bytes: TypeAlias = NDArray[np.uint8]
 Floats: TypeAlias = NDArray[np.float32]
+Window: TypeAlias = tuple[slice, slice]  # rows and columns
 
 # Inside compiled code.
 Pointer: TypeAlias = Any

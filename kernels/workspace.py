@@ -33,6 +33,7 @@ class Workspace(ABC):
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
+        self.band_bytes = 512 << 20  # the most that a band of a volume should take
         self._prefix = ""
         self._buffers: dict[str, Any] = {}
 

@@ -7,6 +7,7 @@ from stereoline.data.maps import read_disparity
 from stereoline.data.metric import write_cloud
 from stereoline.errors import StereolineError
 from stereoline.inspection.run import inspect
+from stereoline.jobs.dataset import match_dataset
 from stereoline.kernels.types import Status
 from stereoline.labelling import solve_crf
 from stereoline.matcher import Matcher, match
@@ -14,8 +15,9 @@ from stereoline.result import Result
 from stereoline.stages.method import register
 from stereoline.stages.own_cost import OwnCost
 from stereoline.training.session import train
+from stereoline.version import VERSION
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "Calibration",
     "Matcher",
@@ -26,6 +28,7 @@ __all__ = [
     "calibrate",
     "inspect",
     "match",
+    "match_dataset",
     "read_calibration",
     "read_disparity",
     "register",

@@ -15,7 +15,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> StereolineError:
     return StereolineError(f"unknown {kind} {name!r}: {guess}Choose from {', '.join(choices)}")
 
 
-def cache_too_small(size: int, limit: float) -> StereolineError:
+def cache_too_small(size: float, limit: float) -> StereolineError:
     return StereolineError(
         f"these stages need about {size / 1e6:,.1f} MB of cache, and its limit is {limit / 1e6:,.1f} MB; "
         "raise the cache limit, or name fewer stages"

@@ -16,7 +16,8 @@ def moments(image: Array, void: Bytes) -> tuple[float, float]:
 
 
 def _scaled(image: Array, offset: float, spread: float) -> Floats:
-    scaled: Floats = ((image - np.float64(offset)) / spread).astype(np.float32)
+    moved = image - np.float64(offset)
+    scaled: Floats = np.divide(moved, spread, out=moved).astype(np.float32)
     return scaled
 
 

@@ -1,7 +1,6 @@
 """The Python API. The command line is built on it."""
 
 import contextlib
-import functools
 import logging
 import math
 import operator
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from stereoline.cache import Store
 from stereoline.cameras.formats import AnyCalibration, as_calibration
@@ -27,6 +25,8 @@ from stereoline.kernels.cpu.images import mirrored
 from stereoline.kernels.cpu.workspace import DEFAULT_THREADS
 from stereoline.kernels.types import Array, Maps, Views
 from stereoline.kernels.workspace import DeviceError, Workspace
+from stereoline.memory import byte_count, memory_limit
+from stereoline.pieces import refuse_if_too_large
 from stereoline.result import Result
 from stereoline.runner import Run
 from stereoline.stages.method import METHODS, Pair
@@ -106,14 +106,6 @@ def _right_disparity(run: Run) -> Any:
     return run.workspace.run(mirrored, maps.disparity) if maps else _NO_MAPS.disparity
 
 
-@functools.lru_cache
-def cache_bytes(limit: int | str) -> int:
-    try:
-        return int(TypeAdapter(ByteSize).validate_python(limit))
-    except ValidationError:
-        raise StereolineError(f"the cache limit cannot be {limit!r}; give a size such as 500MB or 10GB") from None
-
-
 class Matcher:
     """Matches pair after pair with one configuration, and keeps its buffers between them.
 
@@ -133,6 +125,7 @@ class Matcher:
         cache_limit: its size, in bytes or as in "500MB".
         device: "auto", "cpu" or "cuda".
         threads: how many to use for one pair; by default, all usable cores.
+        memory: a pair that would take more is matched in pieces; by default, half of all there is.
 
     Example:
         >>> import skimage.data, stereoline
@@ -158,7 +151,9 @@ class Matcher:
         cache_limit: int | str = DEFAULT_CACHE_LIMIT,
         device: str = "auto",
         threads: int | None = None,
+        memory: int | str | None = None,
     ) -> None:
+        self._memory = None if memory is None else byte_count(memory, "memory")
         self._threads = checked_threads(threads)
         named = stages.replace(",", " ").split() if isinstance(stages, str) else list(stages or ())
         self._steps = build_steps(preset, None if config is None else Path(config), settings or {}, named)
@@ -167,15 +162,23 @@ class Matcher:
         self._request = Request((), bool(vertical), _checked_depths(depth_range))
         if self._request.depths and self._range:
             raise StereolineError("a depth range sets the disparity range; give one of the two")
-        if not self._calibration:
-            if self._request.depths or "depth" in named:
-                raise StereolineError("depth needs the cameras; give a calibration, or a focal length and a baseline")
-            self._steps = [step for step in self._steps if step.method.stage != "depth"]
+        self._needs_cameras = bool(self._request.depths) or "depth" in named
+        self._check_cameras()
         self._kept = set() if stages is None else _selected(self._steps, named)
-        limit = cache_bytes(cache_limit)
+        limit = byte_count(cache_limit, "cache limit")
         self._store = Store(Path(os.path.expanduser(cache_dir)), limit) if cache_dir else None
         self._uses_card, self._needs_card = uses_card(device), device == "cuda"
         self._idle: dict[int | None, list[Workspace]] = {}  # by card; None is the CPU
+
+    def _check_cameras(self) -> None:
+        if self._needs_cameras and not self._calibration:
+            raise StereolineError("depth needs the cameras; give a calibration, or a focal length and a baseline")
+
+    def _steps_to_run(self) -> list[Step]:
+        return [step for step in self._steps if self._calibration or step.method.stage != "depth"]
+
+    def _is_worth_keeping(self, workspace: Workspace) -> bool:
+        return True
 
     def __call__(
         self,
@@ -196,6 +199,8 @@ class Matcher:
             right_view: whether to compute the right view's map too, which doubles the time.
             rectified: whether the result should hold the images as they were matched.
         """
+        for image in (left, right):
+            refuse_if_too_large(image)
         pictures = read_pair(left, right, left_mask, right_mask, self._split)
         is_guess = right is None and not self._split
         try:
@@ -243,15 +248,17 @@ class Matcher:
 
         with workspace.serving(None if tensor is None else borrow(tensor)):
             given = self._given(workspace, *pictures)
-            run = Run(self._steps, given, workspace, self._store, self._kept)
+            run = Run(self._steps_to_run(), given, workspace, self._store, self._kept, memory_limit(self._memory))
             maps, depth, framing = run.finish() or _NO_MAPS, run.made("depth"), run.pair.framing
+            framing = framing._replace(notes=framing.notes + run.notes)
             turn, searched = framing.turn, framing.turn.range(run.pair.disparities)
             disparity = delivered(turn.disparity(maps.disparity))
             confidence, status = (delivered(turn.undone(values)) for values in maps[1:])
             depth = None if depth is None else delivered(turn.undone(depth))
             images = _as_matched(pictures, given.views, run) if rectified else None
             right_disparity = delivered(turn.disparity(_right_disparity(run))) if right_view else None
-        idle.append(workspace)  # not after an error or an interrupt: workers may still be writing to it
+        if self._is_worth_keeping(workspace):
+            idle.append(workspace)  # not after an error or an interrupt: workers may still be writing to it
         ends, device = (searched[0], searched[-1]), "cpu" if card is None else "cuda"
         is_given = bool(self._range or self._request.depths)
         return Result(

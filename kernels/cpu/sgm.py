@@ -74,7 +74,7 @@ def semi_global_match(
     spec, side, threads = costs.spec, lane_count(dtype), workspace.threads
     labels, totals = len(spec.disparities), total_type(dtype)
     is_narrow = dtype == np.uint8 and _totals_fit_bytes(spec, penalties, paths)
-    tiling = tiling or choose_tiling(spec, paths, dtype, threads, take_totals is not None)
+    tiling = tiling or choose_tiling(spec, paths, dtype, threads, take_totals is not None, workspace.band_bytes)
     prices = prices_by_axis(penalties, paths // 2, spec, dtype, workspace)
     horizontal, *others = _begin_sweeps(costs, prices, tiling, dtype, workspace)
 

@@ -10,7 +10,6 @@ from stereoline.kernels.types import CostSpec
 
 # A tile's costs and messages should still be in the CPU's cache on the way back.
 _TILE_BYTES = 4 << 20
-_BAND_BYTES = 512 << 20
 _KEPT_BAND_BYTES = 32 << 20
 # Following the onward path in advance adds about this much to a horizontal tile.
 _OUT_OF_ORDER_COST = 1.2
@@ -27,12 +26,14 @@ def even_part(whole: int, most: int) -> int:
     return -(-whole // parts)
 
 
-def choose_tiling(spec: CostSpec, paths: int, dtype: DTypeLike, threads: int, keeps_totals: bool) -> Tiling:
+def choose_tiling(
+    spec: CostSpec, paths: int, dtype: DTypeLike, threads: int, keeps_totals: bool, most_bytes: int = 512 << 20
+) -> Tiling:
     rows, columns = vector_count(spec.height, dtype), vector_count(spec.width, dtype)
     square_bytes = len(spec.disparities) * lane_count(dtype) * VECTOR_BYTES
     tile = _TILE_BYTES // (2 * square_bytes)
     layers = paths // 2 - 1
-    band_bytes = _KEPT_BAND_BYTES // 2 if keeps_totals else _BAND_BYTES // layers
+    band_bytes = _KEPT_BAND_BYTES // 2 if keeps_totals else most_bytes // layers
     band = even_part(rows, min(max(2 * tile, 2), band_bytes // (columns * square_bytes)))
     segment = tile - (layers - 1)  # each further layer's squares take the room of one
     rounds = -(-band // threads)

@@ -75,7 +75,10 @@ def _on_range(framing: Framing, rows: Rows, searched: range) -> Iterator[str]:
         np.mean((found > searched[0] - 1) & (found < searched[-1] + 1))
         for found in (rows.disparities, -rows.disparities)
     )
-    given, typical = framing.turn.range(searched), np.float32([framing.turn.sign * np.median(rows.disparities)])
+    given, typical = (
+        framing.turn.range(searched),
+        np.full(1, framing.turn.sign * np.median(rows.disparities), np.float32),
+    )
     if inside < 0.15 and opposite > 0.6:
         raise StereolineError(
             f"the views seem to be swapped: their disparities are around {typical[0]:.0f}, outside the range "
@@ -89,9 +92,10 @@ def _on_range(framing: Framing, rows: Rows, searched: range) -> Iterator[str]:
 def notes_on_rows(framing: Framing, survey: Survey, rows: Rows, searched: range) -> Iterator[str]:
     if rows.offset:
         shift, roll, stretch = rows.offset
+        has_moved = framing.rig and abs(shift) > survey.pixel
         yield (
-            f"corrected the right view for an offset of {shift:.1f} px, a roll of {math.degrees(roll):.2f} degrees "
-            f"and a stretch of {stretch:.1%}" + ("; the rig has moved, so depths may be off too" if framing.rig else "")
+            f"corrected the right view for an offset of {shift:z.1f} px, a roll of {math.degrees(roll):z.2f} degrees "
+            f"and a stretch of {stretch:z.1%}" + ("; the rig has moved, so depths may be off too" if has_moved else "")
         )
     elif rows.scatter > survey.pixel:
         yield f"the views' {_lines(framing)} differ by about {rows.scatter:.1f} px; calibrate the cameras"

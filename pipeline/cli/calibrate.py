@@ -9,7 +9,7 @@ import typer
 from stereoline.cameras.chessboards import calibrate
 from stereoline.cli import camera_options, options
 from stereoline.data.files import check_targets
-from stereoline.data.plain import image_pairs
+from stereoline.data.pairs import find_pairs
 from stereoline.errors import StereolineError
 
 app = options.new_app()
@@ -31,14 +31,15 @@ def calibrate_rig(
     """Calibrate a stereo rig from pairs that show a chessboard, tilted this way and that."""
     corners = camera_options.parse_two(board, "x", int, "--board", "9x6")
     assert corners
-    pairs, strays = image_pairs(folder, split is not None)
+    items, strays = find_pairs(folder, split is not None)
+    pairs = [[Path(file) for file in (item.left, item.right) if file] for item in items]
     check_targets([output], (file for pair in pairs for file in pair))
     if output.suffix.lower() not in (".yml", ".yaml"):
         raise StereolineError(f"the output cannot be {str(output)!r}; give a name that ends in .yml")
     if output.exists() and not overwrite:
         raise StereolineError(f"{str(output)!r} exists; choose another output, or add --overwrite")
     made = calibrate(pairs, corners, square, split=split)
-    reasons = dict.fromkeys(strays, "it has no partner") | {pairs[at][0]: why for at, why in made.left_out.items()}
+    reasons = dict.fromkeys(strays, "it has no partner") | {items[at].left: why for at, why in made.left_out.items()}
     for file, reason in sorted(reasons.items()):
         typer.echo(f"note: left out {typer.format_filename(file)}: {reason}", err=True)
     made.save(output)

@@ -19,7 +19,8 @@ from stereoline.evaluation.report import evaluate
 from stereoline.evaluation.scoring import COVERAGE, MEAN_ERROR, RULES
 from stereoline.evaluation.submissions import find_maps
 from stereoline.kernels.types import Floats
-from stereoline.matcher import DEFAULT_CACHE_LIMIT, Matcher, cache_bytes
+from stereoline.matcher import DEFAULT_CACHE_LIMIT, Matcher
+from stereoline.memory import byte_count
 from stereoline.result import Result
 
 app = options.new_app()
@@ -39,7 +40,7 @@ def _matched(scenes: Sequence[Scene], given: tuple[int, int] | None, **choices: 
         if not result.disparity.size:
             raise StereolineError("these stages make no disparity to score; add a later one, such as refine")
         if scene is scenes[0] and choices["stages"]:
-            _refuse_if_cache_too_small(result, len(scenes), cache_bytes(choices["cache_limit"]))
+            _refuse_if_cache_too_small(result, len(scenes), byte_count(choices["cache_limit"], "cache limit"))
         yield result.disparity
 
 

@@ -31,7 +31,8 @@ def _serve(runs: dict[str, Inspection], port: int) -> None:
 
 
 def _slices(run: Inspection, pixel: tuple[int, int] | None, row: int) -> bytes:
-    from stereoline.inspection.drawing import draw_slices, encoded
+    from stereoline.inspection.drawing import draw_slices
+    from stereoline.pages import encoded
 
     if pixel and run.why_no_paths:
         typer.echo(f"note: {run.why_no_paths}", err=True)

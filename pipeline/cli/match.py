@@ -7,22 +7,28 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from stereoline import __version__
 from stereoline.cli import camera_options as cameras
 from stereoline.cli import options
-from stereoline.cli.outputs import PRODUCTS, RIGHT_DISPARITY, encode_outputs, left_over, plan_outputs
+from stereoline.cli.dataset import match_all
 from stereoline.data.files import check_targets, write_files
-from stereoline.data.maps import format_name, geo_tags
+from stereoline.data.pairs import is_dataset
 from stereoline.data.scenes import MIDDLEBURY_2014
 from stereoline.errors import StereolineError
 from stereoline.evaluation.scoring import MEAN_ERROR, RULES, score
+from stereoline.jobs.layouts import SUBMISSIONS
 from stereoline.kernels.types import Array
 from stereoline.matcher import DEFAULT_CACHE_LIMIT, Matcher
+from stereoline.outputs import PRODUCTS, RIGHT_DISPARITY, encode_outputs, left_over, plan_outputs, tags_for
 from stereoline.result import Result
+from stereoline.version import VERSION
 
 app = options.new_app()
 
 _COMMANDS = ("calibrate", "inspect", "eval", "train", "cache")
+
+
+def _of_datasets(metavar: str | None, help: str, *names: str) -> object:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Datasets")
 
 
 def _print_steps(result: Result, notes: list[str]) -> None:
@@ -58,7 +64,10 @@ def _print_error(result: Result, truth: Array) -> None:
     "'stereoline cache' lists and clears the cache."
 )
 def match(
-    left: Annotated[Path | None, typer.Argument(metavar="[LEFT]", help="PNG, JPEG, TIFF, PGM or PPM.")] = None,
+    left: Annotated[
+        Path | None,
+        typer.Argument(metavar="[LEFT]", help="PNG, JPEG, TIFF, PGM or PPM; or a dataset: a folder, or a CSV list."),
+    ] = None,
     right: Annotated[
         Path | None, typer.Argument(metavar="[RIGHT]", help="The same size as LEFT; absent if LEFT holds both views.")
     ] = None,
@@ -101,29 +110,45 @@ def match(
     cache_limit: options.CacheLimit = DEFAULT_CACHE_LIMIT,
     device: options.Device = "auto",
     threads: options.Threads = None,
+    memory: options.Memory = None,
+    workers: Annotated[int | None, _of_datasets("N", "Local processes; without it, threads do the work.")] = None,
+    scheduler: Annotated[str | None, _of_datasets("ADDRESS", "Of a Dask cluster that sees the same files.")] = None,
+    submission: Annotated[str | None, _of_datasets("NAME", f"A benchmark's layout: {', '.join(SUBMISSIONS)}.")] = None,
+    no_calibration: Annotated[bool, _of_datasets(None, "Ignore the dataset's own.", "--no-calibration")] = False,
+    overwrite: Annotated[bool, _of_datasets(None, "Do all pairs again, whatever is there.", "--overwrite")] = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version, and stop.")] = False,
 ) -> None:
     """Compute a pair's disparity and depth. Without one, match and score scikit-image's Motorcycle pair."""
     if version:
-        return typer.echo(f"stereoline {__version__}")
+        return typer.echo(f"stereoline {VERSION}")
     if left and not left.exists() and (meant := difflib.get_close_matches(str(left), _COMMANDS)):
         raise StereolineError(f"no file {str(left)!r}; to run a command, start with 'stereoline {meant[0]}'")
     rig = cameras.calibration_from(calibration, calibration_unit, numbers, focal, baseline, principal_point, doffs)
-    matcher = Matcher(
-        preset,
-        disparity_range=options.parse_range(disparity_range),
-        calibration=rig,
-        depth_range=cameras.parse_two(depth_range, ":", float, "the depth range", "0.5:20"),
-        vertical=vertical,
-        split=split,
-        config=config,
-        settings=options.parse_settings(settings),
-        stages=stages,
-        cache_dir=cache_dir,
-        cache_limit=cache_limit,
-        device=device,
-        threads=threads,
-    )
+    choices: dict[str, Any] = {
+        "preset": preset,
+        "disparity_range": options.parse_range(disparity_range),
+        "calibration": rig,
+        "depth_range": cameras.parse_two(depth_range, ":", float, "the depth range", "0.5:20"),
+        "vertical": vertical,
+        "split": split,
+        "config": config,
+        "settings": options.parse_settings(settings),
+        "stages": stages,
+        "cache_dir": cache_dir,
+        "cache_limit": cache_limit,
+        "device": device,
+        "threads": threads,
+        "memory": memory,
+    }
+    of_jobs = {"submission": submission, "workers": workers, "scheduler": scheduler, "overwrite": overwrite}
+    if left and not right and is_dataset(left):
+        if left_mask or right_mask:
+            raise StereolineError("masks are for one pair; drop them, or mark no data in the images as NaN")
+        of_jobs |= {"write": write, "format": format_, "own_calibrations": not no_calibration}
+        return match_all(left, output or "out/", **of_jobs, **choices)
+    if submission or workers is not None or scheduler or no_calibration:
+        raise StereolineError("--workers, --scheduler, --submission and --no-calibration are for a dataset; give one")
+    matcher = Matcher(**choices)
     plan = plan_outputs(output or "out/", write, format_, rig is not None, stages is not None)
     inputs = (left, right, left_mask, right_mask, config, *(calibration or ()))
     check_targets(plan.files.values(), inputs)
@@ -141,8 +166,7 @@ def match(
         (*pair, truth), origin = stereo_motorcycle(), {"is_demo": True}
     extras = {"right_view": RIGHT_DISPARITY in plan.files, "rectified": plan.needs_images}
     result = matcher(*pair, left_mask=left_mask, right_mask=right_mask, **extras)
-    is_placed = left and right and result.framing.keeps_grid and format_name(left) in ("tif", "tiff")
-    contents, notes = encode_outputs(result, plan, geo_tags(left) if left and is_placed else [], origin)
+    contents, notes = encode_outputs(result, plan, tags_for(result, left, right), origin)
     check_targets(contents, inputs)
     write_files(contents)
     if earlier := left_over(plan, contents):

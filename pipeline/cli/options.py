@@ -36,6 +36,9 @@ CacheLimit = Annotated[
         metavar="SIZE", envvar="STEREOLINE_CACHE_LIMIT", help="Beyond it, the least recently used entries go."
     ),
 ]
+Memory = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="A larger pair is matched in pieces.", show_default="half of all")
+]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda", help="Where the kernels run.")]
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Threads for one pair.", show_default="all cores")]
 

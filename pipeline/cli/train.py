@@ -1,15 +1,13 @@
 """`stereoline train`: learn costs or penalties from pairs with truth."""
 
-import contextlib
 import shlex
-import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from stereoline.cli import options
+from stereoline.cli.progress import showing
 from stereoline.matcher import DEFAULT_CACHE_LIMIT
 from stereoline.networks.architectures import SWNET, UNARY_CNN
 from stereoline.networks.weights import read_weights
@@ -19,28 +17,6 @@ from stereoline.training.session import CONFIGURING, TRAINABLE, train
 app = options.new_app()
 
 _SECONDS_BETWEEN_LINES = 30
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[Callable[[str, float], None]]:
-    """A bar on a terminal, and else a plain line now and then."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console, printed = Console(stderr=True), time.monotonic()
-
-    def print_line(doing: str, share: float) -> None:
-        nonlocal printed
-        if time.monotonic() - printed > _SECONDS_BETWEEN_LINES:
-            printed = time.monotonic()
-            typer.echo(f"{share:4.0%} {doing}", err=True)
-
-    if not console.is_terminal:
-        yield print_line
-        return
-    with Progress(console=console, transient=True) as bar:
-        task = bar.add_task("starting", total=1)
-        yield lambda doing, share: bar.update(task, description=doing, completed=share)
 
 
 @app.command()
@@ -85,7 +61,7 @@ def train_method(
 ) -> None:
     """Train a network, or search for the best hand-set penalties. The same command resumes one that was stopped."""
     changes = options.parse_settings(settings)
-    with _progress() as show:
+    with showing(_SECONDS_BETWEEN_LINES) as show:
         trained = train(
             method,
             data,

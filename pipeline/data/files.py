@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from stereoline.errors import StereolineError
+
+_PARTIAL = re.compile(r"\.stereoline-[0-9a-f]{32}\.part")
 
 
 def _real(path: Path) -> Path:
@@ -51,11 +54,18 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
                 partial.unlink()
 
 
-def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+def remove_partial_files(root: Path) -> None:
+    """Those that a killed `write_files` has left."""
+    for folder, _, names in os.walk(root):
+        for name in filter(_PARTIAL.fullmatch, names):
+            Path(folder, name).unlink(missing_ok=True)
+
+
+def walk(root: Path, skipped: Path | None = None) -> Iterator[tuple[Path, list[str]]]:
     """Each folder at or below `root` once, in order, through links too, with the names of its files."""
     if not root.is_dir():
         raise StereolineError(f"{str(root)!r} is not a folder; check the path")
-    visited = set()
+    visited = {_real(skipped)} if skipped else set()
     for name, children, files in os.walk(os.path.normpath(root.absolute()), followlinks=True):
         folder = Path(name)
         visited.add(_real(folder))

@@ -1,5 +1,6 @@
 """Reading image files."""
 
+import contextlib
 import io
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from stereoline.errors import StereolineError
 from stereoline.kernels.types import Array
 
 MAX_PIXELS = 1 << 30  # OpenCV's limit too
+
+IMAGE_SUFFIXES = {"png", "jpg", "jpeg", "tif", "tiff", "pgm", "ppm", "bmp", "webp"}
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -52,7 +55,20 @@ def _decode_other(content: bytes) -> Array | None:
     import cv2
 
     image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    return image if image is None or image.ndim == 2 else image[..., 2::-1]
+    return image if image is None or image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+
+def image_shape(path: Path) -> tuple[int, int] | None:
+    """From its header, or None. `Image.open` would refuse a large image."""
+    from PIL import Image
+
+    Image.init()
+    with contextlib.suppress(Exception), path.open("rb") as file:  # each format has its own
+        start = file.read(16)
+        file.seek(0)
+        width, height = next(read for read, accepts in Image.OPEN.values() if accepts and accepts(start))(file, "").size
+        return height, width
+    return None
 
 
 def read_image(path: Path) -> Array:

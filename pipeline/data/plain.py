@@ -4,13 +4,13 @@ import itertools
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from stereoline.data.files import walk
+from stereoline.data.images import IMAGE_SUFFIXES
 from stereoline.data.maps import FORMATS, format_name
 from stereoline.data.scenes import ALL, PLAIN, Scene, Truth, whole_truth
 from stereoline.errors import StereolineError
@@ -20,8 +20,7 @@ _ROLE = re.compile(
     rf"(?<![a-z])(?:(?:gt|left)[_-](?=disp))?(left|right|disp)(?:arity|arities)?(?:[_-](?:left|{_FILLER}))*(?![a-z])",
     re.IGNORECASE,
 )
-_IMAGES = {"png", "jpg", "jpeg", "tif", "tiff", "pgm", "ppm", "bmp", "webp"}
-_MOST_WORDS, _SIDES = 8, ("left", "right")
+_MOST_WORDS = 8
 
 Words = tuple[str, ...]
 
@@ -43,7 +42,7 @@ def _images_for(words: Words, side: str, files: dict[Words, list[Path]]) -> list
 def _scene(words: Words, files: dict[Words, list[Path]]) -> Scene | None:
     """None if neither image is there."""
     truth = files[words][0]
-    found = {f"{side} image": _images_for(words, side, files) for side in _SIDES}
+    found = {f"{side} image": _images_for(words, side, files) for side in ("left", "right")}
     if not any(found.values()):
         return None
     for noun, paths in (found | {"disparity map": files[words]}).items():
@@ -57,48 +56,20 @@ def _scene(words: Words, files: dict[Words, list[Path]]) -> Scene | None:
     return Scene(PLAIN, left.with_suffix(""), left, right, partial(_truth, truth))
 
 
-def _visible_files(root: Path) -> Iterator[tuple[Path, str]]:
-    """Each with its path below `root`, less the suffix."""
-    folders = list(walk(root))
-    for file in (folder / name for folder, names in folders for name in names):
-        relative = file.relative_to(folders[0][0])
-        if not any(part.startswith(".") for part in relative.parts):
-            yield file, relative.with_suffix("").as_posix()
-
-
-def _alike_files(root: Path) -> dict[str, dict[Words, list[Path]]]:
-    """By the rest of the path, then by its words."""
-    alike: dict[str, dict[Words, list[Path]]] = defaultdict(dict)
-    for file, name in _visible_files(root):
-        words = tuple(word.lower() for word in _ROLE.findall(name))
-        if 0 < len(words) <= _MOST_WORDS and format_name(file) in (FORMATS if "disp" in words else _IMAGES):
-            alike[_ROLE.sub("*", name)].setdefault(words, []).append(file)
-    return alike
-
-
-def image_pairs(root: Path, hold_both_views: bool) -> tuple[list[tuple[Path, ...]], list[Path]]:
-    """The pairs, and the views without a partner."""
-    pairs: list[tuple[Path, ...]] = []
-    strays = []
-    if hold_both_views:
-        pairs += ((file,) for file, _ in _visible_files(root) if format_name(file) in _IMAGES)
-    for _, files in () if hold_both_views else sorted(_alike_files(root).items()):
-        left, right = ([file for words in files if set(words) == {side} for file in files[words]] for side in _SIDES)
-        if len(left) == len(right) == 1:
-            pairs.append((*left, *right))
-        else:
-            strays += left + right
-    if not pairs:
-        raise StereolineError(
-            f"no pairs in {str(root)!r}; name them as in left01.png and right01.png, or left/1.png and right/1.png, "
-            "or give --split for images that hold both views"
-        )
-    return pairs, strays
-
-
 def plain_scenes(root: Path) -> list[Scene]:
     """As in left/7.png, right/7.png and disparity/7.pfm; or 7_left.png and its like; or 7/left.png and its like."""
-    alike = _alike_files(root)
+    alike: dict[str, dict[Words, list[Path]]] = defaultdict(dict)  # by the rest of the path, then by its words
+    folders = list(walk(root))
+    if not any("disp" in f"{folder.relative_to(folders[0][0])}{names}".lower() for folder, names in folders):
+        return []
+    for file in (folder / name for folder, names in folders for name in names):
+        relative = file.relative_to(folders[0][0])
+        name = relative.with_suffix("").as_posix()
+        words = tuple(word.lower() for word in _ROLE.findall(name))
+        is_hidden = any(part.startswith(".") for part in relative.parts)
+        suffixes = FORMATS if "disp" in words else IMAGE_SUFFIXES
+        if 0 < len(words) <= _MOST_WORDS and not is_hidden and format_name(file) in suffixes:
+            alike[_ROLE.sub("*", name)].setdefault(words, []).append(file)
     scenes, strays = [], []
     for _, files in sorted(alike.items()):
         for words in sorted(words for words in files if "disp" in words):

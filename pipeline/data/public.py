@@ -67,6 +67,10 @@ def _with_mask(disparity: Floats, mask: Path) -> Truth:
     return {**visible, ALL: disparity}
 
 
+def _masked_truth(path: Path) -> Truth:
+    return _with_mask(read_disparity(path), path.with_name("mask0nocc.png"))
+
+
 def _middlebury_2014_or_eth3d(folder: Path) -> Iterator[Scene]:
     beside = folder.parent.parent / f"{folder.parent.name}_gt" / folder.name
     found = [path for path in (folder / "disp0GT.pfm", folder / "disp0.pfm", beside / "disp0GT.pfm") if path.is_file()]
@@ -81,7 +85,7 @@ def _middlebury_2014_or_eth3d(folder: Path) -> Iterator[Scene]:
         folder,
         folder / "im0.png",
         folder / "im1.png",
-        lambda: _with_mask(read_disparity(found[0]), found[0].with_name("mask0nocc.png")),
+        partial(_masked_truth, found[0]),
         (0, int(count[1]) - 1) if count else None,
     )
 
@@ -108,15 +112,21 @@ def _scale_2001_or_2003(folder: Path, width: int) -> float:
     return 1800 / width if width in (450, 900, 1800) else 8
 
 
+def _scale_2005_or_2006(folder: Path, width: int) -> float:
+    return max(round(1330 / width), 1)
+
+
+def _scale_of_tsukuba(folder: Path, width: int) -> float:
+    return 16
+
+
 # In 2003, 2005 and 2006 the stored values are full-size disparities, whatever the images' size.
 _CLASSIC_LAYOUTS = (
     _ClassicLayout("imL.png", "imR.png", "groundtruth.png", "", "nonocc.png", _stated_scale),
     _ClassicLayout("im2.ppm", "im6.ppm", "disp2.pgm", "disp6.pgm", "occl.png", _scale_2001_or_2003),
     _ClassicLayout("im2.png", "im6.png", "disp2.png", "disp6.png", "occl.png", _scale_2001_or_2003),
-    _ClassicLayout(
-        "view1.png", "view5.png", "disp1.png", "disp5.png", "", lambda _, width: max(round(1330 / width), 1)
-    ),
-    _ClassicLayout("scene1.row3.col3.ppm", "scene1.row3.col4.ppm", "truedisp.row3.col3.pgm", "", "", lambda *_: 16),
+    _ClassicLayout("view1.png", "view5.png", "disp1.png", "disp5.png", "", _scale_2005_or_2006),
+    _ClassicLayout("scene1.row3.col3.ppm", "scene1.row3.col4.ppm", "truedisp.row3.col3.pgm", "", "", _scale_of_tsukuba),
 )
 
 

@@ -1,7 +1,6 @@
 """Slices and curves as one picture. Pillow draws it within a click's time, as matplotlib would not."""
 
 import functools
-import io
 import itertools
 import math
 from collections.abc import Iterable, Mapping
@@ -37,7 +36,7 @@ def _lettering(text: str) -> Image.Image:
 def _ticks(first: float, last: float) -> Array:
     least = abs(last - first) / 6 or 1
     step = next(step for step in 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10]) if step >= least)
-    return np.array(range(math.ceil(min(first, last) / step), math.floor(max(first, last) / step) + 1)) * float(step)
+    return np.multiply(range(math.ceil(min(first, last) / step), math.floor(max(first, last) / step) + 1), float(step))
 
 
 class _Axes(NamedTuple):
@@ -169,9 +168,3 @@ def draw_energies(energies: Array, bounds: Array) -> Image.Image:
     legend = {f"energy, at last {energies[-1]:,.1f}": _PATHS[0], f"lower bound, at last {bounds[-1]:,.1f}": _PATHS[1]}
     axes.label("percent above the last bound, against the iteration", legend)
     return sheet
-
-
-def encoded(image: Image.Image, format_: str) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, format_, compress_level=3)
-    return buffer.getvalue()

@@ -1,34 +1,22 @@
 """The report: one HTML page that holds its pictures, and needs no network."""
 
-import base64
 import itertools
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
-from PIL import Image
 
 from stereoline.configuration import REGULARISERS
 from stereoline.data.preview import preview, usual_span
 from stereoline.data.scenes import PLAIN
 from stereoline.evaluation.scoring import MEAN_ERROR, RULES, score
-from stereoline.inspection.drawing import encoded
 from stereoline.inspection.pictures import Picture, Span, error_picture, pictures_of
 from stereoline.inspection.run import Inspection
 from stereoline.inspection.stored import StepRecord
-from stereoline.kernels.types import Bytes
+from stereoline.pages import render
 from stereoline.stages.method import METHODS, REGULARISER
 
-_LONGEST_SIDE = 2048  # of a picture in the page
 _RULE = RULES[PLAIN]
-
-
-def _address(pixels: Bytes) -> str:
-    image = Image.fromarray(pixels)
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.NEAREST)
-    return "data:image/png;base64," + base64.b64encode(encoded(image, "png")).decode()
 
 
 def _figures(run: Inspection, step: StepRecord) -> list[str]:
@@ -78,9 +66,8 @@ def report(named_runs: Mapping[str, Inspection], nonce: str | None = None) -> by
     runs = list(named_runs.values())
     known = [values for run in runs for values in (run.disparity(), run.truth) if values is not None]
     span = usual_span(np.concatenate([values.ravel() for values in known] or [np.zeros(1, np.float32)]))
-    templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    templates.filters["address"] = _address
-    page = templates.from_string(Path(__file__).with_name("report.html").read_text("utf-8")).render(
+    return render(
+        "report.html",
         runs=named_runs,
         rows=_rows(runs, span),
         difference=_difference(runs),
@@ -88,4 +75,3 @@ def report(named_runs: Mapping[str, Inspection], nonce: str | None = None) -> by
         rule=_RULE.description,
         nonce=nonce,
     )
-    return page.encode(errors="replace")

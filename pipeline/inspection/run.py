@@ -48,6 +48,8 @@ class Inspection:
         self.record, self.steps, store = record, record.steps, Store(Path(record.cache or ""))
         found = ((step, step.key and store.attributes(step.key)) for step in self.steps)
         self.entries = {step.name: Entry(store, step, attributes) for step, attributes in found if attributes}
+        if record.pieces > 1:
+            raise StereolineError("this run was matched in pieces; match a crop of the pair, or with more --memory")
         if "rectify" not in self.entries:
             raise StereolineError(
                 "this run's pair is no longer in the cache; match again"

@@ -36,6 +36,7 @@ class RunRecord(BaseModel):
 
     cache: str | None
     steps: Annotated[list[StepRecord], Field(min_length=1)]
+    pieces: int = 1
     images: list[str] = []
     outputs: list[str] = []
     is_demo: bool = False

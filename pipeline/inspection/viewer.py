@@ -10,9 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from stereoline.errors import StereolineError
-from stereoline.inspection.drawing import draw_slices, encoded
+from stereoline.inspection.drawing import draw_slices
 from stereoline.inspection.report import report
 from stereoline.inspection.run import Inspection
+from stereoline.pages import encoded
 
 _LOOPBACK = "127.0.0.1"
 

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from stereoline.intensities import standardised_channels
-from stereoline.kernels.types import Array, Bytes, Floats
+from stereoline.kernels.types import Array, Bytes, Floats, Window
 from stereoline.networks.architectures import PairwiseTower, UnaryTower
-from stereoline.networks.running import for_kernels, inferring, map_pieces, new_tensor, spans, with_margin
+from stereoline.networks.running import for_kernels, inferring, map_pieces, new_tensor, spans, window_of, with_margin
 from stereoline.networks.siamese import Siamese, diagonals
 
 GAIN = 16  # on what the first filters see of texture, which is faint beside brightness and would be learned slowly
@@ -98,10 +98,10 @@ class PairwiseCnn(nn.Module):
         return weights.float().abs().permute(2, 0, 1)
 
 
-def learned_weights(network: PairwiseCnn, image: Array, void: Bytes, threads: int) -> Any:
+def learned_weights(network: PairwiseCnn, image: Array, void: Bytes, threads: int, window: Window | None = None) -> Any:
     """Where the network is, from an image on the host."""
-    device, (height, width), margin = network.output.weight.device, void.shape, 2 * network.reach
-    padded = torch.from_numpy(network.prepared(image, void)).to(device)
+    device, (height, width), margin = network.output.weight.device, window_of(void, window, 0).shape, 2 * network.reach
+    padded = torch.from_numpy(window_of(network.prepared(image, void), window, margin)).to(device)
     weights = new_tensor((2, height, width), np.float32, device)
 
     @inferring(device)

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stereoline.kernels.types import Array, Bytes, CostSpec
-from stereoline.networks.running import for_kernels, inferring, map_pieces, new_tensor, spans
+from stereoline.kernels.types import Array, Bytes, CostSpec, Window
+from stereoline.networks.running import for_kernels, inferring, map_pieces, new_tensor, spans, window_of
 from stereoline.networks.siamese import Siamese
 
 _BAND_ROWS, _TILE_COLUMNS, _BLOCK_COLUMNS = 48, 160, 64
@@ -43,12 +43,24 @@ def _fill_band(network: Siamese, images: list[Tensor], voids: list[Tensor], spec
 
 
 def cost_volume(
-    network: Siamese, images: Sequence[Array], voids: Sequence[Bytes], spec: CostSpec, dtype: type, threads: int
+    network: Siamese,
+    images: Sequence[Array],
+    voids: Sequence[Bytes],
+    spec: CostSpec,
+    dtype: type,
+    threads: int,
+    window: Window | None = None,
 ) -> Any:
-    """H x W x D, where the network is, from views on the host."""
+    """H x W x D, where the network is, from a window of views on the host."""
     device, margin = next(network.parameters()).device, 2 * network.reach
-    padded = [torch.from_numpy(image).to(device) for image in map(network.prepared, images, voids)]
-    holes, volume = [torch.from_numpy(void != 0) for void in voids], new_tensor(spec.shape, dtype, device)
+    padded = [
+        torch.from_numpy(window_of(network.prepared(*view), window, margin)).to(device)
+        for view in zip(images, voids, strict=True)
+    ]
+    holes, volume = (
+        [torch.from_numpy(window_of(void, window, 0) != 0) for void in voids],
+        new_tensor(spec.shape, dtype, device),
+    )
 
     @inferring(device)
     def fill(rows: slice) -> None:

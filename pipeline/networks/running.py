@@ -10,6 +10,7 @@ import torch
 
 from stereoline.kernels.cpu.threads import run_together
 from stereoline.kernels.cpu.tiling import even_part
+from stereoline.kernels.types import Window
 from stereoline.kernels.workspace import Workspace
 
 Piece = TypeVar("Piece")
@@ -33,6 +34,11 @@ def spans(length: int, most: int, device: torch.device) -> list[slice]:
 def with_margin(padded: Any, rows: slice, columns: slice, margin: int) -> Any:
     """What a network needs for those pixels, of an image that is `margin` larger each way."""
     return padded[rows.start : rows.stop + margin, columns.start : columns.stop + margin]
+
+
+def window_of(padded: Any, window: Window | None, margin: int) -> Any:
+    """Like `with_margin`, but as a copy that lets the rest go. None is the whole."""
+    return padded if window is None else np.ascontiguousarray(with_margin(padded, *window, margin))
 
 
 def map_pieces(

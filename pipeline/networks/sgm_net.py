@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from stereoline.intensities import in_unit_range
-from stereoline.kernels.types import Array, Bytes
+from stereoline.kernels.types import Array, Bytes, Window
 from stereoline.networks.architectures import PenaltyNetwork
 from stereoline.networks.running import for_kernels, inferring, map_pieces, new_tensor, spans, with_margin
 
@@ -70,10 +70,13 @@ class SgmNet(nn.Module):
         return (values if self.signed else values.repeat_interleave(2, 1)).permute(0, 2, 3, 1)
 
 
-def penalty_maps(network: SgmNet, image: Array, void: Bytes, largest_cost: float, threads: int) -> Any:
+def penalty_maps(
+    network: SgmNet, image: Array, void: Bytes, largest_cost: float, threads: int, window: Window | None = None
+) -> Any:
     """The maps of `PenaltyMaps`, where the network is, from an image on the host."""
-    device, (height, width) = network.output.weight.device, image.shape
-    guide = Guide.of(image, void, device)
+    device = network.output.weight.device
+    guide = Guide.of(image, void, device).crop(*window or (slice(0, side) for side in image.shape))
+    height, width = len(guide.rows), len(guide.columns)
     maps = new_tensor((PATHS, 4, height, width), np.float32, device).permute(0, 2, 3, 1)
 
     @inferring(device)

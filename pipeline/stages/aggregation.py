@@ -17,6 +17,10 @@ class Aggregating(Method):
     arm: Annotated[int, Field(ge=2, le=64)] = 5
     arm_tau: Annotated[float, Field(ge=0, le=1e6)] = 0.13
 
+    def aggregating_bytes(self, labels: int) -> int:
+        """For each pixel."""
+        return 12 * labels if self.aggregations else 0
+
     def aggregated(self, volume: Floats, pair: Pair, workspace: Workspace) -> Floats:
         """The volume itself, changed."""
         left, right, left_void, right_void = map(np.asarray, pair.views)

@@ -38,5 +38,6 @@ class PairwiseWeights(LearnedForCost, Weighting):
     def edge_weights(self, job: Job) -> Any:
         from stereoline.networks.cnn_crf import learned_weights
 
-        image, void = job.pair.images(self.reads_colour)[0], np.asarray(job.pair.views.left_void)
-        return learned_weights(self.network(job.workspace), image, void, job.workspace.threads)
+        whole, window = job.pair.context
+        image, void = whole.images(self.reads_colour)[0], np.asarray(whole.views.left_void)
+        return learned_weights(self.network(job.workspace), image, void, job.workspace.threads, window)

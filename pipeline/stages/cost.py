@@ -1,5 +1,6 @@
 """The `cost` stage: how badly each left pixel matches at each disparity."""
 
+import math
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -26,6 +27,7 @@ from stereoline.tensors import on_host
 CostProduct: TypeAlias = Callable[[Workspace, type], Costs]
 
 _BAND_CELLS, _CHUNK_SIDE = 1 << 23, 32
+_CODE_BYTES = 48  # for each pixel: census codes, or ZNCC's moments, along the rows and down the columns
 
 
 def _window_size(window: str) -> tuple[int, int]:
@@ -148,6 +150,11 @@ class CostMethod(Aggregating):
 
     def bytes_per_pixel(self, labels: int) -> int:
         return labels * np.dtype(self.dtype).itemsize
+
+    def working_bytes(self, shape: tuple[int, int], labels: int, is_cached: bool, band_bytes: int) -> float:
+        is_held = is_cached or self.is_dear or (self.form == "byte" and self.units().byte_scale != 1)
+        volumes = self.bytes_per_pixel(labels) * is_held + self.aggregating_bytes(labels)
+        return math.prod(shape) * (_CODE_BYTES + volumes)
 
     def maps(self, product: CostProduct, pair: Pair, workspace: Workspace) -> Maps:
         return unrefined_maps(cheapest_labels(workspace, product(workspace, self.dtype), self.dtype), pair, workspace)

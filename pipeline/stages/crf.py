@@ -1,5 +1,6 @@
 """The `crf` stage: a 4-connected CRF, solved by Shekhovtsov et al.'s Dual MM."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Self
 
@@ -60,6 +61,9 @@ class DualMm(Regulariser):
     def restore(self, pair: Pair, stored: Stored) -> Regularised:
         *winners, energies, bounds = (stored.arrays[name] for name in self.arrays)
         return Regularised(Winners(*winners), iterations_from(energies, bounds))
+
+    def working_bytes(self, shape: tuple[int, int], labels: int, is_cached: bool, band_bytes: int) -> float:
+        return math.prod(shape) * (labels * (7 + np.dtype(self._cost_type).itemsize + 4 * is_cached) + 40)
 
     def bytes_per_pixel(self, labels: int) -> int:
         return 4 * (labels + len(Winners._fields))

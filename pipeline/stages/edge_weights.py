@@ -1,5 +1,6 @@
 """The `penalty` methods that weigh each edge of the grid: made for `crf`, and taken by `sgm` too."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
@@ -9,7 +10,7 @@ from pydantic import Field
 
 from stereoline.cache import Stored, Writer
 from stereoline.intensities import in_unit_range
-from stereoline.kernels.types import Array, Bytes, ConstantPenalties, EdgeWeights, Floats, PenaltyMaps
+from stereoline.kernels.types import Array, Bytes, ConstantPenalties, EdgeWeights, Floats, PenaltyMaps, Window
 from stereoline.stages.cost import cost_before
 from stereoline.stages.method import MAP_AXES, Job, Method, Pair, register
 from stereoline.stages.penalty import HandSetPenalties
@@ -38,6 +39,9 @@ class Weighting(Method):
     def restore(self, pair: Pair, stored: Stored) -> EdgeWeights:
         return EdgeWeights(stored.arrays["weights"], *self.constants())
 
+    def working_bytes(self, shape: tuple[int, int], labels: int, is_cached: bool, band_bytes: int) -> float:
+        return 160 * math.prod(shape)  # as the maps of SGM
+
     def bytes_per_pixel(self, labels: int) -> int:
         return 8
 
@@ -49,10 +53,10 @@ def as_maps(edges: EdgeWeights) -> PenaltyMaps:
     return PenaltyMaps(np.moveaxis(leaving[:, None] * np.array(edges[1:], np.float32).repeat(2)[:, None, None], 1, 3))
 
 
-def contrast_weights(image: Array, void: Bytes, alpha: float, beta: float) -> Floats:
+def contrast_weights(image: Array, void: Bytes, alpha: float, beta: float, window: Window = np.s_[:, :]) -> Floats:
     import cv2
 
-    blurred = cv2.GaussianBlur(in_unit_range(image, void), (0, 0), _BLUR)
+    blurred = cv2.GaussianBlur(in_unit_range(image, void)[window], (0, 0), _BLUR)
     steps = np.stack([np.diff(blurred, axis=1, append=blurred[:, -1:]), np.diff(blurred, axis=0, append=blurred[-1:])])
     weights: Floats = np.exp(np.maximum(-alpha * abs(steps) ** beta, np.float32(np.log(_LEAST_WEIGHT))))
     return weights
@@ -62,7 +66,7 @@ def contrast_weights(image: Array, void: Bytes, alpha: float, beta: float) -> Fl
 class Contrast(HandSetPenalties, Weighting):
     """An edge is weak where the left image changes: exp(-alpha |step|^beta)."""
 
-    method = "contrast"
+    method, context_bytes = "contrast", 12
 
     alpha: Annotated[float, Field(ge=0, le=1e6)] | None = None
     beta: Annotated[float, Field(gt=0, le=16)] | None = None
@@ -73,5 +77,5 @@ class Contrast(HandSetPenalties, Weighting):
 
     def edge_weights(self, job: Job) -> Floats:
         assert self.alpha is not None and self.beta is not None
-        views = job.pair.views
-        return contrast_weights(np.asarray(views.left), np.asarray(views.left_void), self.alpha, self.beta)
+        (views, *_), window = job.pair.context
+        return contrast_weights(np.asarray(views.left), np.asarray(views.left_void), self.alpha, self.beta, window)

@@ -20,6 +20,8 @@ def as_weights(given: object) -> Weights:
 
 
 class Learned(Method):
+    context_bytes = 16
+
     # Read once, and keyed by content: a file that changes later cannot be credited with these results.
     weights: Annotated[Any, BeforeValidator(as_weights), PlainSerializer(lambda found: found and found.digest)] = None
 
@@ -59,8 +61,9 @@ class LearnedCost(Learned, VolumeCost):
     def volume(self, pair: Pair, workspace: Workspace, dtype: type) -> Any:
         from stereoline.networks.cost_volume import cost_volume
 
-        images, voids = pair.images(self.reads_colour), [np.asarray(void) for void in pair.views[2:]]
-        return cost_volume(self.network(workspace), images, voids, self.spec(pair), dtype, workspace.threads)
+        whole, window = pair.context
+        images, voids = whole.images(self.reads_colour), [np.asarray(void) for void in whole.views[2:]]
+        return cost_volume(self.network(workspace), images, voids, self.spec(pair), dtype, workspace.threads, window)
 
 
 class LearnedForCost(Learned):

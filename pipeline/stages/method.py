@@ -1,5 +1,6 @@
 """What every method of every stage has in common."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from stereoline.cameras.framing import Framing, Request
 from stereoline.errors import StereolineError
 from stereoline.fingerprints import code_fingerprint
 from stereoline.kernels.cpu.workspace import CpuWorkspace
-from stereoline.kernels.types import Array, Maps, Views
+from stereoline.kernels.types import Array, Maps, Views, Window
 from stereoline.kernels.workspace import Workspace
 from stereoline.parameters import Parameters
 
@@ -29,6 +30,18 @@ class Pair(NamedTuple):
     colours: tuple[Array, Array] | None = None  # H x W x RGB, on the host; only if both have it, and a step reads it
     request: Request = Request()
     framing: Framing = Framing()
+    source: tuple[Any, Window] | None = None  # of a piece: the whole pair, and its place there
+
+    def cut(self, window: Window) -> Self:
+        views = Views(*(np.ascontiguousarray(np.asarray(view)[window]) for view in self.views))
+        colours = self.colours and (self.colours[0][window], self.colours[1][window])
+        return self._replace(views=views, colours=colours, source=(self, window))
+
+    @property
+    def context(self) -> tuple[Self, Window]:
+        """What is scaled by the whole image must be cut from it, or pieces would differ at their seams."""
+        height, width = self.views.left.shape
+        return self.source or (self, (slice(0, height), slice(0, width)))
 
     def framed(self, framing: Framing, views: Views, disparities: range, workspace: CpuWorkspace | None = None) -> Self:
         def colour(side: int, image: Array) -> Array:
@@ -72,6 +85,7 @@ class Method(Parameters):
     needs: ClassVar[tuple[str, ...]] = ()
     arrays: ClassVar[tuple[str, ...]] = ()  # those of its cache entry that `restore` reads
     is_dear: ClassVar[bool] = False  # dearer to compute than to read, and so cached even if no stage is named
+    context_bytes: ClassVar[int] = 0  # what a piece needs for each pixel of the whole pair
     code: ClassVar[str]
 
     @property
@@ -98,6 +112,10 @@ class Method(Parameters):
     @abstractmethod
     def bytes_per_pixel(self, labels: int) -> int:
         """The size of its cache entry."""
+
+    def working_bytes(self, shape: tuple[int, int], labels: int, is_cached: bool, band_bytes: int) -> float:
+        """The memory that it takes, at most."""
+        return 2 * math.prod(shape) * self.bytes_per_pixel(labels)
 
     def iterations_of(self, product: Any) -> tuple[Iteration, ...]:
         return ()

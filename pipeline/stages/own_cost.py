@@ -34,8 +34,9 @@ class OwnCost(VolumeCost):
         return ContrastRule(self.penalties[0], 2 * self.penalties[1], 20, 0.9)
 
     def volume(self, pair: Pair, workspace: Workspace, dtype: type) -> Any:
-        images, voids = (np.stack([np.asarray(view) for view in part]) for part in (pair.views[:2], pair.views[2:]))
-        (left, right), (left_void, right_void) = in_unit_range(images, voids), voids
+        whole, window = pair.context
+        images, voids = (np.stack([np.asarray(view) for view in part]) for part in (whole.views[:2], whole.views[2:]))
+        (left, right), (left_void, right_void) = in_unit_range(images, voids)[:, *window], voids[:, *window]
         volume: Array = np.empty((len(pair.disparities), *left.shape), dtype)
         columns = np.arange(left.shape[1])
         for label, disparity in enumerate(pair.disparities):

@@ -86,7 +86,9 @@ class Dynamic(HandSetPenalties):
         table = np.tile([p1, p1, p2], (len(DIRECTIONS), 3, 1)) / np.array([[1], [self.q1], [self.q1 * self.q2]])
         table[DIRECTIONS.index((1, 0)), :, 0] /= self.alpha  # the ground comes nearer going down
         table[DIRECTIONS.index((-1, 0)), :, 1] /= self.alpha
-        left, right = job.workspace.run(find_edges, job.pair.views, self.tau)
+        left, right = job.workspace.run(find_edges, job.pair.context[0].views, self.tau)
+        if job.pair.source:
+            left, right = (np.asarray(edges)[job.pair.source[1]].copy() for edges in (left, right))
         if entry:
             entry.put({"left": left, "right": right}, MAP_AXES)
             entry.put({"table": table}, ("direction", "edges", "penalty"))

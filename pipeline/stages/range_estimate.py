@@ -38,7 +38,7 @@ def _small_match(views: Views, workspace: Workspace) -> tuple[Floats, float, int
     winners = workspace.run(semi_global_match, costs, _PENALTIES, 4, np.uint8)
     maps = workspace.run(refine, winners, small, disparities, _CHECKS)
     found = np.extract(np.asarray(maps.status) == 0, np.asarray(maps.disparity))
-    return found, found.size / max(np.count_nonzero(np.asarray(small.left_void) == 0), 1), columns
+    return found, found.size / max(int(np.count_nonzero(np.asarray(small.left_void) == 0)), 1), columns
 
 
 def matches_densely(views: Views, workspace: Workspace) -> bool:

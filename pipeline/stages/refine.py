@@ -1,5 +1,6 @@
 """The `refine` stage: from winning labels to a dense sub-pixel map, with a confidence and a status."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
@@ -51,6 +52,9 @@ class Standard(Method):
 
     def bytes_per_pixel(self, labels: int) -> int:
         return 9
+
+    def working_bytes(self, shape: tuple[int, int], labels: int, is_cached: bool, band_bytes: int) -> float:
+        return 36 * math.prod(shape)
 
     def maps(self, product: Maps, pair: Pair, workspace: Workspace) -> Maps:
         return product

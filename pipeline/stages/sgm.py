@@ -1,5 +1,6 @@
 """The `sgm` stage: Hirschmüller's semi-global matching."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Literal, Self
 
@@ -78,6 +79,13 @@ class Sgm(Regulariser, Aggregating):
             describe_volume(entry, costs.spec)
             take_totals = entry.begin("volume", costs.spec.shape, self._total_type(), VOLUME_AXES)
         return Regularised(self._winners(job, costs, take_totals))
+
+    def working_bytes(self, shape: tuple[int, int], labels: int, is_cached: bool, band_bytes: int) -> float:
+        (height, width), size = shape, np.dtype(self.dtype).itemsize
+        row = (self.paths // 2 - 1) * width * labels * size
+        band = min(max(band_bytes, 64 // size * row), (height + 64) * row) + 64 * width * labels * 4 * is_cached
+        states = labels * size**2 * self.paths / 32 + self.aggregating_bytes(labels)
+        return band + math.prod(shape) * (states + 10 * size)
 
     def bytes_per_pixel(self, labels: int) -> int:
         return (labels + len(Winners._fields)) * np.dtype(self._total_type()).itemsize

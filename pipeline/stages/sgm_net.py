@@ -29,9 +29,9 @@ class LearnedPenalties(LearnedForCost):
         from stereoline.networks.sgm_net import penalty_maps
         from stereoline.tensors import on_host
 
-        network, views = self.network(job.workspace), job.pair.views
+        network, ((views, *_), window) = self.network(job.workspace), job.pair.context
         image, void = np.asarray(views.left), np.asarray(views.left_void)
-        maps = penalty_maps(network, image, void, self._largest_cost, job.workspace.threads)
+        maps = penalty_maps(network, image, void, self._largest_cost, job.workspace.threads, window)
         if entry:
             entry.put({"maps": on_host(maps)}, ("direction", *MAP_AXES, "penalty"))
         return PenaltyMaps(maps)

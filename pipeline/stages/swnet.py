@@ -1,5 +1,6 @@
 """SWNet: its extractor as a `cost`, whose product is the two views' features, and its 3D network as `hourglass`."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -10,7 +11,7 @@ from stereoline.cache import Stored, Writer
 from stereoline.errors import StereolineError
 from stereoline.kernels.types import Floats, Maps, Winners
 from stereoline.kernels.workspace import Workspace
-from stereoline.networks.architectures import SWNET
+from stereoline.networks.architectures import SWNET, SwNetShape
 from stereoline.stages.learned import Learned
 from stereoline.stages.method import VOLUME_AXES, Job, Method, Pair, register
 from stereoline.stages.regulariser import Regularised, Regulariser
@@ -32,8 +33,9 @@ class SwNetFeatures(Learned):
     def run(self, job: Job, entry: Writer | None) -> Features:
         from stereoline.networks.swnet.inference import features_of
 
-        images, voids = job.pair.images(self.reads_colour), [np.asarray(void) for void in job.pair.views[2:]]
-        features = Features(*features_of(self.network(job.workspace), images, voids, job.workspace.threads))
+        whole, window = job.pair.context
+        images, voids = whole.images(self.reads_colour), [np.asarray(void) for void in whole.views[2:]]
+        features = Features(*features_of(self.network(job.workspace), images, voids, window, job.workspace.threads))
         if entry:
             entry.describe(image_scale=1 / self.weights.architecture.feature_scale)
             entry.put(
@@ -43,6 +45,10 @@ class SwNetFeatures(Learned):
 
     def restore(self, pair: Pair, stored: Stored) -> Features:
         return Features(**stored.arrays)
+
+    def working_bytes(self, shape: tuple[int, int], labels: int, is_cached: bool, band_bytes: int) -> float:
+        network: SwNetShape = self.weights.architecture
+        return math.prod(shape) * network.channels(640) * 4 / network.scale**2
 
     def bytes_per_pixel(self, labels: int) -> int:
         shape = self.weights.architecture
@@ -91,6 +97,10 @@ class Hourglass(Regulariser):
 
     def bytes_per_pixel(self, labels: int) -> int:
         return int(4 * (len(Winners._fields) + labels // self._cost.weights.architecture.volume_scale**3 + 1))
+
+    def working_bytes(self, shape: tuple[int, int], labels: int, is_cached: bool, band_bytes: int) -> float:
+        network: SwNetShape = self._cost.weights.architecture
+        return math.prod(shape) * (18 * network.feature_channels * (labels + 16) / network.volume_scale**3 + 60)
 
     def maps(self, product: Regularised, pair: Pair, workspace: Workspace) -> Maps:
         maps, winners = super().maps(product, pair, workspace), product.winners

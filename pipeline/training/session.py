@@ -14,7 +14,8 @@ from stereoline.data.files import check_targets, write_files
 from stereoline.devices import uses_card
 from stereoline.errors import StereolineError, unknown
 from stereoline.kernels.workspace import DeviceError
-from stereoline.matcher import DEFAULT_CACHE_LIMIT, cache_bytes, checked_range, checked_threads
+from stereoline.matcher import DEFAULT_CACHE_LIMIT, checked_range, checked_threads
+from stereoline.memory import byte_count
 from stereoline.networks.architectures import ARCHITECTURES, PAIRWISE_CNN, UNARY_CNN
 from stereoline.networks.weights import SUFFIX
 from stereoline.stages import METHODS
@@ -170,7 +171,7 @@ def train(
         seed=seed,
         steps=steps,
         seconds=minutes and 60 * minutes,
-        store=Store(Path(os.path.expanduser(cache_dir or "")), cache_bytes(cache_limit)),
+        store=Store(Path(os.path.expanduser(cache_dir or "")), byte_count(cache_limit, "cache limit")),
         card=0 if uses_card(device) else None,
         threads=checked_threads(threads),
         output=path,

@@ -174,7 +174,7 @@ def test_the_cache_stays_within_its_limit(run, tmp_path):
 def test_refuses_beforehand_what_cannot_fit(run, tmp_path):
     with pytest.raises(StereolineError, match=r"need about 1\.4 MB"):
         run(cache_limit="1MB")
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("cost*"))
 
 
 def test_an_unusable_cache_costs_nothing_but_a_warning(run, tmp_path, caplog):

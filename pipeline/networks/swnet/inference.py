@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stereoline.kernels.types import Array, Bytes, Floats
+from stereoline.kernels.types import Array, Bytes, Floats, Window
 from stereoline.networks.cnn_crf import probabilities
 from stereoline.networks.running import inferring, map_pieces, new_tensor, one_torch_thread, spans
 from stereoline.networks.swnet.folding import folded
@@ -26,11 +26,13 @@ class Regression(NamedTuple):
     first_disparity: int  # of the volume
 
 
-def features_of(network: SwNet, images: Sequence[Array], voids: Sequence[Bytes], threads: int) -> list[Tensor]:
+def features_of(
+    network: SwNet, images: Sequence[Array], voids: Sequence[Bytes], window: Window, threads: int
+) -> list[Tensor]:
     """H x W x C for each view, of its padded image."""
     device, extractor = network.entry.weight.device, folded(network, threads).extractor
     with inferring(device), one_torch_thread():
-        prepared = (network.prepared(*view).to(device) for view in zip(images, voids, strict=True))
+        prepared = (network.prepared(image, void, window).to(device) for image, void in zip(images, voids, strict=True))
         return [extractor(image)[0].permute(1, 2, 0) for image in prepared]
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from stereoline.intensities import standardised_channels
-from stereoline.kernels.types import Array, Bytes
+from stereoline.kernels.types import Array, Bytes, Window
 from stereoline.networks.architectures import SwNetShape
 from stereoline.networks.swnet.entry import Entry
 from stereoline.networks.swnet.extractor import Extractor
@@ -68,10 +68,12 @@ class SwNet(nn.Module):
             if name.endswith("head.1.weight"):  # so that the first costs are nearly flat
                 weight.div_(self.architecture.feature_channels)
 
-    def prepared(self, image: Array, void: Bytes) -> Tensor:
+    def prepared(self, image: Array, void: Bytes, window: Window = np.s_[:, :]) -> Tensor:
         """1 x C x H x W, padded at the top and the right."""
-        channels = np.stack(standardised_channels(image, void, self.architecture.image_channels), 2)
-        rows, columns = (-side % MULTIPLE for side in void.shape)
+        channels = np.stack(
+            [part[window] for part in standardised_channels(image, void, self.architecture.image_channels)], 2
+        )
+        rows, columns = (-side % MULTIPLE for side in channels.shape[:2])
         return torch.from_numpy(np.pad(channels, ((rows, 0), (0, columns), (0, 0))))[None].permute(0, 3, 1, 2)
 
     def costs(self, left: Tensor, right: Tensor, shifts: range, plainly: bool = False) -> Iterator[Tensor]:

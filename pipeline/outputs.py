@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stereoline.data.maps import FORMATS, encode_png, encode_tiff, format_name, map_format
+from stereoline.data.maps import FORMATS, encode_png, encode_tiff, format_name, geo_tags, map_format
 from stereoline.data.metric import FARTHEST_IN_PNG, encode_cloud, in_millimetres
 from stereoline.data.preview import preview
 from stereoline.errors import StereolineError, unknown
@@ -21,7 +21,25 @@ INTRINSICS = "intrinsics.json"
 
 _MAPS = ("disparity", "confidence", RIGHT_DISPARITY, DEPTH)
 _SUFFIXES = {"preview": "png", "status": "png", CLOUD: "ply", RECTIFIED: "png"}
-PRODUCTS = (*_MAPS, *_SUFFIXES)
+PRODUCTS, METRIC = (*_MAPS, *_SUFFIXES), (DEPTH, CLOUD)
+
+
+def listed_products(write: str | None) -> list[str]:
+    products = [] if write is None else write.replace(",", " ").split() or [""]
+    for product in products:
+        if product not in PRODUCTS:
+            raise unknown("product", product, PRODUCTS)
+    return products
+
+
+def suffix_of(product: str, format_: str | None) -> str:
+    return _SUFFIXES.get(product, format_ or "pfm")
+
+
+def tags_for(result: Result, left: str | Path | None, right: str | Path | None) -> list[Any]:
+    """A GeoTIFF's, if the maps lie on its pixels."""
+    is_placed = left and right and result.framing.keeps_grid and format_name(Path(left)) in ("tif", "tiff")
+    return geo_tags(Path(left)) if left and is_placed else []
 
 
 class Plan(NamedTuple):
@@ -54,17 +72,14 @@ def plan_outputs(
 ) -> Plan:
     if output == "-":
         raise StereolineError("maps cannot be written to standard output; give -o a file or a folder")
-    path, products = Path(output), [] if write is None else write.replace(",", " ").split() or [""]
-    for product in products:
-        if product not in PRODUCTS:
-            raise unknown("product", product, PRODUCTS)
+    path, products = Path(output), listed_products(write)
     if is_file := path.suffix and not output.endswith(("/", os.sep)) and not path.is_dir():
         files = _one_file(path, products, format_)
     else:
         map_format(format_ or "pfm")
-        products = products or ["disparity", "preview", *((DEPTH, CLOUD) if has_calibration else ())]
-        files = {product: path / f"{product}.{_SUFFIXES.get(product, format_ or 'pfm')}" for product in products}
-    if not has_calibration and (metric := next((product for product in (DEPTH, CLOUD) if product in files), None)):
+        products = products or ["disparity", "preview", *METRIC * has_calibration]
+        files = {product: path / f"{product}.{suffix_of(product, format_)}" for product in products}
+    if not has_calibration and (metric := next((product for product in METRIC if product in files), None)):
         raise StereolineError(f"a {metric} needs the cameras; give a --calibration, or --focal and --baseline")
     extras = {
         name: path.with_name(f"{path.name}.{name}") if is_file else path / name for name in (INTRINSICS, RECORD_FILE)
@@ -120,9 +135,7 @@ def _encode(result: Result, product: str, path: Path, tags: list[Any], notes: li
 
 
 def _is_made(result: Result, product: str) -> bool:
-    return product == RECTIFIED or (
-        result.depth is not None if product in (DEPTH, CLOUD) else bool(result.disparity.size)
-    )
+    return product == RECTIFIED or (result.depth is not None if product in METRIC else bool(result.disparity.size))
 
 
 def left_over(plan: Plan, written: Collection[Path]) -> list[str]:
@@ -137,19 +150,17 @@ def encode_outputs(result: Result, plan: Plan, tags: list[Any], inputs: dict[str
     """`tags` are a GeoTIFF's, and `inputs` go into the record."""
     encoded = Encoded({}, [])
     for product, path in plan.files.items():
+        if product in METRIC and not result.intrinsics:
+            raise StereolineError(f"a {product} needs the cameras, and this pair has no calibration; give one")
         if product == RECORD_FILE:
-            encoded.contents[path] = (
-                json.dumps(
-                    result.record | inputs | {"outputs": [str(file.absolute()) for file in encoded.contents]}, indent=1
-                ).encode()
-                + b"\n"
-            )
+            record = result.record | inputs | {"outputs": [str(file.absolute()) for file in encoded.contents]}
+            encoded.contents[path] = json.dumps(record, indent=1).encode() + b"\n"
         elif product == INTRINSICS:
             assert result.intrinsics
             encoded.contents[path] = result.intrinsics.encode()
         elif not _is_made(result, product):
             if plan.is_asked:
-                missing = "depth" if product in (DEPTH, CLOUD) else "disparity"
+                missing = "depth" if product in METRIC else "disparity"
                 raise StereolineError(f"these stages make no {missing} to write; add a later one, or write less")
         elif product == RECTIFIED:
             encoded.contents.update(_rectified(result, path, tags))

@@ -1,0 +1,1 @@
+"""Whole datasets: finding what is left to do, doing it on threads, processes or a cluster, and keeping the books."""
