@@ -35,6 +35,7 @@ benchmark: .venv/installed
 	for name in speed accuracy command crf; do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 	for table in speed shipped; do $(BIN)/python benchmarks/swnet.py $$table "$(DATA)" || exit; done
 	for table in wild offsets times clicks; do $(BIN)/python benchmarks/cameras.py $$table "$(DATA)" || exit; done
+	for table in seams huge pace rerun kills; do $(BIN)/python benchmarks/datasets.py $$table "$(DATA)" || exit; done
 
 # The weights that ship, from synthetic scenes and the Middlebury sets that are free to use.
 FREE_DATA = $(foreach set,middlebury2001 middeval2 middlebury2005 middlebury2006,"$(DATA)/$(set)")

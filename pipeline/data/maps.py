@@ -1,7 +1,10 @@
 """Disparity maps as files. In memory a map is float32, with NaN where it is unknown."""
 
 import io
+import itertools
 import re
+import struct
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,21 +39,30 @@ def _read_pfm(path: Path) -> Array:
 
 
 def encode_png(pixels: Array) -> bytes:
-    """Grey or RGB pixels, as they are."""
-    import cv2
+    """Grey or RGB pixels of 8 or 16 bits. With libdeflate it takes half the time of OpenCV's or libpng's own way."""
+    from imagecodecs import deflate_encode
 
-    return cv2.imencode(".png", pixels if pixels.ndim == 2 else pixels[..., ::-1])[1].tobytes()
+    (height, width), step = pixels.shape[:2], pixels[:1, :1].nbytes
+    values = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
+    rows = np.empty((height, 1 + width * step), np.uint8)
+    rows[:, 0], rows[:, 1 : 1 + step] = 1, values[:, :step]  # the filter Sub
+    np.subtract(values[:, step:], values[:, :-step], out=rows[:, 1 + step :])
+    header = struct.pack(">IIBBxxx", width, height, 8 * pixels.itemsize, 0 if pixels.ndim == 2 else 2)
+    chunks = b"IHDR" + header, b"IDAT" + deflate_encode(rows, level=1), b"IEND"
+    parts = ((struct.pack(">I", len(chunk) - 4), chunk, struct.pack(">I", zlib.crc32(chunk))) for chunk in chunks)
+    return b"".join([b"\x89PNG\r\n\x1a\n", *itertools.chain(*parts)])
 
 
 def _encode_kitti_png(values: Floats) -> bytes:
-    known = ~np.isnan(values)
-    low, high = values.min(initial=0, where=known), values.max(initial=0, where=known)
+    low, high = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
     if low < 0 or high >= 256:
         raise StereolineError(
             f"a KITTI PNG holds disparities from 0 to under 256, and this map has {low if low < 0 else high:.2f}; "
             "write pfm, tif or npy, or give a disparity range that fits"
         )
-    return encode_png(np.where(known, np.rint(values * _KITTI_SCALE).clip(1, 65535), 0).astype(np.uint16))
+    steps = values * np.float32(_KITTI_SCALE)
+    np.fmax(np.rint(steps, out=steps).clip(1, 65535, out=steps), 0, out=steps)  # which takes NaN to 0
+    return encode_png(steps.astype(np.uint16))
 
 
 def _read_kitti_png(path: Path) -> Array:
