@@ -145,12 +145,11 @@ class Run:
         """Run the kept steps, or else all; the last disparity that they make."""
         if self._store and self._kept:
             self._refuse_if_too_large(self._store)
-        (pieces, size), limit = self._plan, self._memory or 0
+        (pieces, size), limit = self._plan, math.inf if self._memory is None else self._memory
+        if len(pieces) > 1 or size > limit:
+            cut = f"in {len(pieces)} pieces" if len(pieces) > 1 else "whole"
+            self.notes = (f"matched {cut}, in about {in_words(size)}" + ", the least that it takes" * (size > limit),)
         if len(pieces) > 1:
-            self.notes = (
-                f"matched in {len(pieces)} pieces, in about {in_words(size)}"
-                + ", the least that it takes" * (size > limit),
-            )
             return self._finish_in_pieces()
         wanted = self._kept or self._steps[-1:]
         for step in wanted:

@@ -25,9 +25,13 @@ class _Printing(Progress):
     def note(self, text: str) -> None:
         _say(f"note: {text}")
 
-    def begin(self, pending: int, total: int) -> None:
+    def begin(self, pending: int, total: int, strays: list[str]) -> None:
         self._pending, self.started = pending, time.perf_counter()
         _say(f"{total:,} pairs" + (f", of which {total - pending:,} are done already" if pending < total else ""))
+        for stray in strays[:_NAMED_STRAYS]:
+            self.note(f"{stray!r} has no partner")
+        if len(strays) > _NAMED_STRAYS:
+            self.note(f"nor have {len(strays) - _NAMED_STRAYS:,} more")
 
     def finished(self, outcome: Outcome) -> None:
         self.done += 1
@@ -43,10 +47,6 @@ def match_all(dataset: Path, output: str, **options: Any) -> None:
         except KeyboardInterrupt:
             _say(f"stopped after {progress.done:,} pairs; the same command goes on from there")
             raise typer.Exit(_INTERRUPTED) from None
-    for stray in report.strays[:_NAMED_STRAYS]:
-        progress.note(f"{stray!r} has no partner")
-    if len(report.strays) > _NAMED_STRAYS:
-        progress.note(f"nor have {len(report.strays) - _NAMED_STRAYS:,} more")
     if noted := [outcome for outcome in report.outcomes if outcome.notes]:
         progress.note(f"{len(noted):,} pairs have notes, such as {noted[0].name}: {noted[0].notes[0]}")
     failed, seconds = len(report.failed), time.perf_counter() - progress.started

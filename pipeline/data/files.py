@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from stereoline.errors import StereolineError
@@ -61,13 +61,22 @@ def remove_partial_files(root: Path) -> None:
             Path(folder, name).unlink(missing_ok=True)
 
 
-def walk(root: Path, skipped: Path | None = None) -> Iterator[tuple[Path, list[str]]]:
+def _refuse(error: OSError) -> None:
+    if Path(error.filename).name != "lost+found":
+        raise StereolineError(
+            f"cannot read {error.filename!r}: {error.strerror}; allow it, or give a folder without it"
+        )
+
+
+def walk(root: Path, is_skipped: Callable[[Path], bool] = lambda _: False) -> Iterator[tuple[Path, list[str]]]:
     """Each folder at or below `root` once, in order, through links too, with the names of its files."""
     if not root.is_dir():
         raise StereolineError(f"{str(root)!r} is not a folder; check the path")
-    visited = {_real(skipped)} if skipped else set()
-    for name, children, files in os.walk(os.path.normpath(root.absolute()), followlinks=True):
+    visited = set()
+    for name, children, files in os.walk(os.path.normpath(root.absolute()), onerror=_refuse, followlinks=True):
         folder = Path(name)
         visited.add(_real(folder))
-        children[:] = sorted(child for child in children if _real(folder / child) not in visited)
+        children[:] = sorted(
+            child for child in children if _real(folder / child) not in visited and not is_skipped(folder / child)
+        )
         yield folder, sorted(files)

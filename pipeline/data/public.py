@@ -71,22 +71,29 @@ def _masked_truth(path: Path) -> Truth:
     return _with_mask(read_disparity(path), path.with_name("mask0nocc.png"))
 
 
+def _is_eth3d(folder: Path) -> bool:
+    return (folder / "cameras.txt").is_file() or folder.parent.name.startswith("two_view")
+
+
+def stated_range(folder: Path) -> tuple[int, int] | None:
+    """Of a Middlebury scene. ETH3D's ndisp is just the image's width."""
+    file = folder / "calib.txt"
+    count = not _is_eth3d(folder) and file.is_file() and re.search(rb"ndisp\s*=\s*(\d+)", read_bytes(file))
+    return (0, int(count[1]) - 1) if count else None
+
+
 def _middlebury_2014_or_eth3d(folder: Path) -> Iterator[Scene]:
     beside = folder.parent.parent / f"{folder.parent.name}_gt" / folder.name
     found = [path for path in (folder / "disp0GT.pfm", folder / "disp0.pfm", beside / "disp0GT.pfm") if path.is_file()]
     if not found or not (folder / "im0.png").is_file():
         return
-    is_eth3d = (folder / "cameras.txt").is_file() or folder.parent.name.startswith("two_view")
-    calibration = folder / "calib.txt"
-    # ETH3D's ndisp is just the image's width.
-    count = not is_eth3d and calibration.is_file() and re.search(rb"ndisp\s*=\s*(\d+)", read_bytes(calibration))
     yield Scene(
-        ETH3D if is_eth3d else MIDDLEBURY_2014,
+        ETH3D if _is_eth3d(folder) else MIDDLEBURY_2014,
         folder,
         folder / "im0.png",
         folder / "im1.png",
         partial(_masked_truth, found[0]),
-        (0, int(count[1]) - 1) if count else None,
+        stated_range(folder),
     )
 
 

@@ -12,12 +12,12 @@ from stereoline.data.datasets import find_scenes
 from stereoline.data.files import check_targets, write_files
 from stereoline.data.pairs import Found, Item, find_pairs
 from stereoline.errors import StereolineError
-from stereoline.jobs import summary
 from stereoline.jobs.disk import cache_needed, make_way
 from stereoline.jobs.layouts import Layout, checked_layout
-from stereoline.jobs.manifest import DONE, Manifest, Outcome, stamps
+from stereoline.jobs.manifest import DONE, SUMMARY, Manifest, Outcome, stamps
 from stereoline.jobs.matcher import JobMatcher
 from stereoline.jobs.pools import Task, opened_pool, run_tasks
+from stereoline.jobs.summary import summary
 from stereoline.jobs.worker import Order
 from stereoline.matcher import MAX_THREADS, checked_threads
 from stereoline.memory import in_words, memory_limit
@@ -32,7 +32,7 @@ class Progress:
     def note(self, text: str) -> None:
         logging.getLogger("stereoline").info(text)
 
-    def begin(self, pending: int, total: int) -> None:
+    def begin(self, pending: int, total: int, strays: list[str]) -> None:
         pass
 
     def finished(self, outcome: Outcome) -> None:
@@ -76,18 +76,18 @@ def _wanted(order: Order, item: Item) -> dict[str, str]:
     return order.layout.files(item, order.matcher.has_calibration or bool(item.calibration))
 
 
-def _check_new_outputs(order: Order, items: Sequence[Item], is_unguarded: bool) -> None:
+def _planned(order: Order, items: Sequence[Item]) -> list[str]:
     owners: dict[str, Item] = {}
-    for item, file in ((each, file) for each in items for file in _wanted(order, each).values()):
-        if (other := owners.setdefault(file, item)) is not item:
-            raise StereolineError(f"both {other.name!r} and {item.name!r} would make {file!r}; give one set at a time")
-        if is_unguarded and os.path.lexists(f"{order.folder}/{file}"):
-            raise StereolineError(f"{str(order.folder / file)!r} exists; choose another output, or add --overwrite")
+    for item in items:
+        for file in _wanted(order, item).values():
+            if (other := owners.setdefault(file, item)) is not item:
+                raise StereolineError(f"both {other.name!r} and {item.name!r} would make {file!r}; give one at a time")
+    return [*owners, SUMMARY]
 
 
 def _is_current(manifest: Manifest, order: Order, item: Item) -> bool:
     outcome = manifest.outcomes.get(item.name)
-    if not outcome or outcome.status != DONE or outcome.inputs != stamps([item.left, item.right, *item.calibration]):
+    if not outcome or outcome.status != DONE or not outcome.is_of(stamps(item.files)):
         return False
     return set(_wanted(order, item).values()) <= set(outcome.products) and manifest.is_whole(outcome)
 
@@ -100,39 +100,45 @@ class _Job(NamedTuple):
     scheduler: str | None
     progress: Progress
 
-    def work(self, items: Sequence[Item], keep: Callable[[Outcome], None]) -> None:
-        def take(outcome: Outcome) -> None:
-            keep(outcome)
-            self.progress.finished(outcome)
-
-        order, tasks, store = self.order, _tasks(self.dataset, items), self.order.matcher.store
-        if tasks and store and order.matcher.names_stages:
-            size = cache_needed(order.matcher, tasks) * len(self.found.items) / len(tasks)
+    @contextlib.contextmanager
+    def _ready_for(self, items: Sequence[Item]) -> Iterator[Callable[[Callable[[Outcome], None]], None]]:
+        """Gives what does the work. All that can refuse it has been asked by then."""
+        matcher, tasks = self.order.matcher, _tasks(self.dataset, items)
+        store = matcher.store if tasks and matcher.names_stages else None
+        if store:
+            size = cache_needed(matcher, tasks) * len(self.found.items) / len(tasks)
             make_way(store, size)
             self.progress.note(f"these stages take about {in_words(size)} in {str(store.folder)!r}")
-        self.progress.begin(len(tasks), len(self.found.items))
-        if not tasks:
-            return
         # Pairs that are fewer than the lanes get the idle ones' threads.
-        order = order._replace(matcher=order.matcher.for_job(), lanes=min(order.lanes, len(tasks)))
-        try:
-            with opened_pool(order.lanes, self.workers, self.scheduler) as pool:
-                run_tasks(pool, order, tasks, take)
-        finally:
-            if store and order.matcher.names_stages:
-                store.make_room(0)
+        order = self.order._replace(matcher=matcher.for_job(), lanes=min(self.order.lanes, max(len(tasks), 1)))
+
+        def work(keep: Callable[[Outcome], None]) -> None:
+            def take(outcome: Outcome) -> None:
+                keep(outcome)
+                self.progress.finished(outcome)
+
+            self.progress.begin(len(tasks), len(self.found.items), self.found.strays)
+            run_tasks(pool, order, tasks, take)
+
+        with opened_pool(order.lanes, self.workers, self.scheduler if tasks else None) as pool:
+            try:
+                yield work
+            finally:
+                if store:
+                    store.make_room(0)
 
     def fill_cache(self) -> Report:
         outcomes: list[Outcome] = []
-        self.work(self.found.items, outcomes.append)
+        with self._ready_for(self.found.items) as work:
+            work(outcomes.append)
         return Report(outcomes, len(outcomes), self.found.strays, None)
 
     def write_outputs(self, description: dict[str, Any], overwrite: bool) -> Report:
         (items, strays), folder = self.found, self.order.folder
-        manifest = Manifest(folder, description, overwrite)
-        _check_new_outputs(self.order, items, manifest.is_new and not overwrite)
+        manifest, planned = Manifest(folder, description, overwrite), _planned(self.order, items)
+        if file := manifest.foreign(planned):
+            raise StereolineError(f"{str(folder / file)!r} exists; choose another output, or add --overwrite")
         pending = [item for item in items if overwrite or not _is_current(manifest, self.order, item)]
-
         waiting = {item.name for item in pending}
 
         def keep(outcome: Outcome) -> None:
@@ -142,24 +148,28 @@ class _Job(NamedTuple):
         def outcomes() -> list[Outcome]:
             return [manifest.outcomes[item.name] for item in items if item.name not in waiting]
 
-        with manifest.opened():
+        with self._ready_for(pending) as work, manifest.opened(planned):
             try:
-                self.work(pending, keep)
+                work(keep)
             finally:
-                write_files(
-                    {folder / summary.FILE: summary.summary(folder, manifest.header, outcomes(), len(items), strays)}
-                )
-        return Report(outcomes(), len(pending), strays, folder / summary.FILE)
+                write_files({folder / SUMMARY: summary(folder, manifest.header, outcomes(), len(items), strays)})
+        if gone := len(manifest.outcomes) - len(items):
+            self.progress.note(f"the output also holds {gone:,} pairs that the dataset no longer has")
+        return Report(outcomes(), len(pending), strays, folder / SUMMARY)
 
 
 def _checked_folder(output: AnyPath, dataset: Path) -> Path:
     folder = Path(os.path.expanduser(output)).absolute()
     if folder.suffix and not str(output).endswith(("/", os.sep)) and not folder.is_dir():
         raise StereolineError(f"a dataset's outputs need a folder, not {str(output)!r}; end its name with /")
-    if dataset.is_dir() and dataset.resolve().is_relative_to(folder.resolve()):
-        raise StereolineError(f"the output {str(output)!r} holds the dataset; choose another folder")
-    check_targets([folder / summary.FILE], [dataset])
+    check_targets([folder / SUMMARY], [dataset])
     return folder
+
+
+def _check_apart(folder: Path, items: Sequence[Item]) -> None:
+    homes, real = {os.path.dirname(file) for item in items for file in item.files}, folder.resolve()  # noqa: PTH120
+    if inside := next((home for home in homes if Path(home).resolve().is_relative_to(real)), None):
+        raise StereolineError(f"the output holds the dataset's files in {inside!r}; choose another folder")
 
 
 def _selected(found: Found, layout: Layout, matcher: JobMatcher, own_calibrations: bool) -> Found:
@@ -212,7 +222,7 @@ def match_dataset(
     cores = checked_threads(threads or (1 if scheduler else None))
     share = memory if scheduler else memory_limit(memory) // (workers or 1)
     matcher, folder = JobMatcher(memory=share, threads=cores, **options), _checked_folder(output, root)
-    found = _selected(find_pairs(root, bool(options.get("split")), folder), layout, matcher, own_calibrations)
+    found = _selected(find_pairs(root, bool(options.get("split"))), layout, matcher, own_calibrations)
     # One lane more than there are cores keeps them busy while a pair waits for the disk.
     lanes, each = (1, max(cores // (workers or 1), 1)) if workers or scheduler else (cores + 1, cores)
     fills_cache = not matcher.regularises and not write and not submission
@@ -220,6 +230,7 @@ def match_dataset(
     job = _Job(root, found, order, workers and min(workers, len(found.items)), scheduler, progress or Progress())
     if fills_cache:
         return job.fill_cache()
+    _check_apart(folder, found.items)
     description = {"version": VERSION, "dataset": str(root.resolve()), "own_calibrations": own_calibrations}
     with _locked(folder):
         return job.write_outputs(description | {"submission": submission} | matcher.configuration, overwrite)

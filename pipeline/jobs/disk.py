@@ -30,7 +30,7 @@ def cache_needed(matcher: JobMatcher, tasks: Sequence[Task]) -> float:
     rates = []
     for task in _spread(tasks, _MEASURED):
         with contextlib.suppress(StereolineError, ZeroDivisionError):  # such a pair is reported in its turn
-            rates.append(matcher_for(matcher, *task).entry_bytes(task[0].left, task[0].right) / _pixels(task))
+            rates.append(matcher_for(matcher, task[0]).entry_bytes(task[0].left, task[0].right) / _pixels(task))
     return statistics.fmean(rates or [0]) * statistics.fmean(map(_pixels, _spread(tasks, _SIZED))) * len(tasks)
 
 

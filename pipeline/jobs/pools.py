@@ -1,6 +1,7 @@
 """Where pairs are worked on. Threads, processes and a cluster are all a `concurrent.futures.Executor`."""
 
 import contextlib
+import logging
 import multiprocessing
 import os
 import signal
@@ -55,14 +56,17 @@ def opened_pool(lanes: int, workers: int | None, scheduler: str | None) -> Itera
         yield Pool(lambda: ThreadPoolExecutor(lanes), lambda: lanes)
     else:
         try:
-            from distributed import Client
+            from distributed import Client, comm
 
+            comm.get_address_host_port(scheduler)
             client = Client(scheduler, timeout=_CONNECTING_SECONDS, set_as_default=False)
         except ImportError:
             raise StereolineError("a scheduler needs Dask; run pip install 'stereoline[cluster]'") from None
         except (OSError, ValueError) as error:
             raise StereolineError(f"cannot reach the scheduler {scheduler!r}: {error}; check its address") from None
         with client:
+            if not client.nthreads():
+                logging.getLogger("stereoline").warning("The scheduler has no workers yet; waiting for one.")
             yield Pool(lambda: client.get_executor(pure=False), lambda: max(sum(client.nthreads().values()), 1))
 
 
@@ -75,6 +79,8 @@ def _until_broken(
 
     def collect(futures: Iterable[Future[Outcome]]) -> None:
         for future in futures:
+            if future.cancelled():
+                raise StereolineError("the scheduler has gone; start it again, and repeat the command to go on")
             task, error = running.pop(future), future.exception()
             if isinstance(error, BrokenExecutor):
                 lost.append(task)
@@ -96,7 +102,8 @@ def _until_broken(
         while running:
             collect(wait(running, return_when=FIRST_COMPLETED).done)
     except KeyboardInterrupt:
-        begun = [future for future in running if not future.cancel()]
+        can_cancel = isinstance(executor, ThreadPoolExecutor)  # the others cannot tell what has begun
+        begun = [future for future in running if not (can_cancel and future.cancel())]
         collect(wait(begun).done)
         raise
     finally:

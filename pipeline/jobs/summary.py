@@ -15,8 +15,6 @@ from stereoline.jobs.manifest import DONE, Outcome
 from stereoline.jobs.worker import UNMATCHED
 from stereoline.kernels.types import Bytes
 
-FILE = "summary.html"
-
 _WORST, _LISTED, _THUMBNAIL = 12, 200, 420
 
 

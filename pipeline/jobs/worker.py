@@ -68,20 +68,23 @@ def _calibration(files: tuple[str, ...], cameras: tuple[int, int] | None, stamp:
     return read_calibration(*files, cameras=cameras)
 
 
-def matcher_for(matcher: JobMatcher, item: Item, scene: Scene | None, threads: int | None = None) -> JobMatcher:
+def matcher_for(matcher: JobMatcher, item: Item, threads: int | None = None) -> JobMatcher:
     own = _calibration(item.calibration, item.cameras, str(stamps(item.calibration))) if item.calibration else None
-    return matcher.for_pair(own, scene.disparity_range if scene else None, threads)
+    return matcher.for_pair(own, item.disparity_range, threads)
 
 
-def _figures(result: Result, scene: Scene | None) -> dict[str, float]:
+def _figures(result: Result, scene: Scene | None, notes: list[str]) -> dict[str, float]:
     """In percent, but for the mean error."""
     if not result.status.size:
         return {}
     sample = result.status[::2]
     figures = {UNMATCHED: 100 * np.count_nonzero(sample & Status.MISMATCHED) / sample.size}
     if scene and result.framing.keeps_grid:
-        truth = scene.truth()
-        figures |= score(result.disparity, truth[VISIBLE if VISIBLE in truth else ALL], RULES[scene.dataset])
+        try:
+            truth = scene.truth()
+            figures |= score(result.disparity, truth[VISIBLE if VISIBLE in truth else ALL], RULES[scene.dataset])
+        except StereolineError as error:
+            notes.append(f"it was not scored: {error}")
     return {name: round(float(value), 4) for name, value in figures.items() if name != PIXELS}
 
 
@@ -95,7 +98,7 @@ def _done(order: Order, matcher: JobMatcher, item: Item, scene: Scene | None, ou
     contents, notes = encode_outputs(result, plan, tags_for(result, item.left, item.right), {})
     if time_file and layout and layout.submission:
         contents[order.folder / time_file] = SUBMISSIONS[layout.submission].time_text.format(seconds).encode()
-    figures = _figures(result, scene)
+    figures = _figures(result, scene, notes)
     write_files(contents)
     return outcome._replace(
         status=DONE,
@@ -109,7 +112,7 @@ def _done(order: Order, matcher: JobMatcher, item: Item, scene: Scene | None, ou
 
 
 def failure(item: Item, reason: str) -> Outcome:
-    return Outcome(item.name, FAILED, stamps([item.left, item.right, *item.calibration]), {}, error=reason)
+    return Outcome(item.name, FAILED, stamps(item.files), {}, error=reason)
 
 
 def process(order: Order, item: Item, scene: Scene | None) -> Outcome:
@@ -120,11 +123,11 @@ def process(order: Order, item: Item, scene: Scene | None) -> Outcome:
     outcome, started = failure(item, "")._replace(error=None), time.perf_counter()
     try:
         shape = image_shape(Path(item.left))
-        share = min(matcher.share_of_memory(shape, scene.disparity_range if scene else None), 1) if shape else 0
+        share = min(matcher.share_of_memory(shape, item.disparity_range), 1) if shape else 0
         threads = max(order.threads // order.lanes, math.floor(order.threads * share), 1)
         with _gate.admitting(share):
             started = time.perf_counter()
-            outcome = _done(order, matcher_for(matcher, item, scene, threads), item, scene, outcome)
+            outcome = _done(order, matcher_for(matcher, item, threads), item, scene, outcome)
     except StereolineError as error:
         outcome = outcome._replace(error=str(error))
     except Exception as error:

@@ -64,8 +64,29 @@ def test_pairs_go_by_name_and_strays_are_named(found):
     assert (pairs, strays) == (["2 left/2.png right/2.png"], ["left/1.png", "out/left/9.png", "right/3.png"])
 
 
-def test_the_outputs_are_not_looked_into(found, tmp_path):
-    assert found("left1.png right1.png out/preview/left1.png", skipped=tmp_path / "out")[1] == []
+def test_earlier_outputs_are_not_looked_into(found, tmp_path):
+    for folder, line in (("out", '{"format": 1, "version": "0.1.0", "dataset": "/"}'), ("own", "{}")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "manifest.jsonl").write_text(line)
+    assert found("own/left1.png own/right1.png out/preview/left1.png") == (
+        ["own/left1 own/left1.png own/right1.png"],
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    "names", ["im0 im1 im2", "view1 view5", "turn_left turn_right", "high_disparity/1 occlusion_test/1"]
+)
+def test_folders_of_the_sides_overrule_other_words(found, names):
+    files = " ".join(f"{side}/{name}.png" for side in ("left", "right") for name in names.split())
+    assert found(files) == ([f"{name} left/{name}.png right/{name}.png" for name in names.split()], [])
+
+
+def test_a_right_view_serves_one_left_one(found):
+    pairs, strays = found(
+        "turn_left/left7.png turn_right/left7.png turn_right/right7.png cam0/left1.png cam1/left1.png"
+    )
+    assert len(pairs) == 1 and strays == ["cam0/left1.png", "cam1/left1.png", "turn_left/left7.png"]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +108,7 @@ def test_bad_folders(found, files, message):
 )
 def test_lists_as_people_save_them(found, tmp_path, text):
     (tmp_path / "pairs.CSV").write_bytes(text.encode())
-    assert found("", "pairs.CSV") == (["1 a/1.png b/1.png", "x/2 a/x/2.png b/2.png"], [])
+    assert found("", "pairs.CSV") == (["a/1 a/1.png b/1.png", "a/x/2 a/x/2.png b/2.png"], [])
 
 
 def test_a_list_gives_calibrations_and_names_that_stay_in_the_output(found, tmp_path):

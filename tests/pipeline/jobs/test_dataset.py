@@ -76,6 +76,8 @@ def test_a_rerun_does_only_what_is_missing_or_changed():
 
 def test_other_results_are_neither_mixed_in_nor_overwritten():
     match_dataset("pairs", write="disparity,preview", **RANGE)
+    Path("out/status").mkdir()
+    Path("out/status/1.png").write_text("mine")
     before = maps("out")
     shutil.copytree("pairs", "others")
     for dataset, options, message in (
@@ -85,13 +87,19 @@ def test_other_results_are_neither_mixed_in_nor_overwritten():
         ("pairs", RANGE | {"output": "pairs"}, "holds the dataset"),
         ("pairs", RANGE | {"output": "others", "format": "png"}, r"disparity/0\.png' exists"),
         ("pairs", RANGE | {"output": "one.pfm"}, "need a folder"),
+        ("pairs", {"overwrite": True, "scheduler": "foo://x"}, "cannot reach"),
+        ("pairs", {"overwrite": True, "stages": "all", "cache_dir": "cache", "cache_limit": 9}, "need about"),
+        ("pairs", RANGE | {"write": "status"}, r"status/1\.png' exists"),
         ("pairs", {"write": "depth"}, "no calibration"),
         ("pairs", {"submission": "kitti2015"}, "000000_10"),
     ):
         with pytest.raises(StereolineError, match=message):
             match_dataset(dataset, **options)
     assert maps("out") == before and maps("others") == maps("pairs")
-    assert match_dataset("pairs", overwrite=True).new == 4 and sorted(maps("out")) == sorted(before)[:4]
+    assert match_dataset("pairs", overwrite=True).new == 4 and sorted(maps("out")) == [
+        *sorted(before)[:4],
+        "status/1.png",
+    ]
 
 
 def test_a_bad_pair_is_reported_and_the_rest_go_on(capfd):
@@ -103,6 +111,14 @@ def test_a_bad_pair_is_reported_and_the_rest_go_on(capfd):
     assert "failed: 1: cannot decode" in printed.err and "alone.png' has no partner" in printed.err
     assert [row["status"] for row in manifest()[1:]] == ["done", "failed", "done", "done"] and len(maps("out")) == 3
     assert "3 of 4 pairs done, 1 failed" in page and "&lt;b&gt;alone" in page and page.count("<img") == 3
+
+
+def test_a_list_whose_sides_are_exchanged_is_done_again_and_bad_truth_loses_no_map():
+    for row in ("pairs/left/0.png,pairs/right/0.png", "pairs/right/0.png,pairs/left/0.png"):
+        Path("list.csv").write_text(f"{row},,one")
+        assert match_dataset("list.csv", "listed").new == 1
+    os.truncate("pairs/disparity/0.png", 50)
+    assert "not scored" in match_dataset("pairs").outcomes[0].notes[-1] and len(maps("out")) == 4
 
 
 def test_one_job_at_a_time():
@@ -125,10 +141,11 @@ def test_one_job_at_a_time():
 )
 def test_calibrations_and_submissions(submission, files):
     (scene := Path("set/Q/Wall_10")).mkdir(parents=True)
-    (scene / "calib.txt").write_text(rigs.MIDDLEBURY)
+    (scene / "calib.txt").write_text(rigs.MIDDLEBURY + "ndisp=70")
     for side, view in enumerate(rigs.rectified_pair(14.5)):
         cv2.imwrite(str(scene / f"im{side}.png"), view)
     assert not match_dataset("set", submission=submission).failed and sorted(maps("out")) == files
+    assert manifest()[1]["disparity_range"] == [0, 69]
     assert np.nanmedian(read_disparity(f"out/{files[0]}")) == pytest.approx(33.5 if submission else 1, rel=0.01)
     (scene / "calib.txt").write_text(rigs.MIDDLEBURY.replace("=120", "=240"))
     assert match_dataset("set", submission=submission).new == 1
