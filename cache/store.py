@@ -71,8 +71,6 @@ class Store:
 
     def make_room(self, size: int, pinned: Collection[str] = ()) -> None:
         """Evict the least recently used entries, but no pinned or unfinished one, until `size` more bytes fit."""
-        if self.limit == math.inf:
-            return
         entries = self.entries()
         excess = sum(entry.size for entry in entries) + size - self.limit
         for entry in entries:

@@ -48,7 +48,7 @@ def encode_png(pixels: Array) -> bytes:
     rows[:, 0], rows[:, 1 : 1 + step] = 1, values[:, :step]  # the filter Sub
     np.subtract(values[:, step:], values[:, :-step], out=rows[:, 1 + step :])
     header = struct.pack(">IIBBxxx", width, height, 8 * pixels.itemsize, 0 if pixels.ndim == 2 else 2)
-    chunks = b"IHDR" + header, b"IDAT" + deflate_encode(rows, level=1), b"IEND"
+    chunks = b"IHDR" + header, b"IDAT" + deflate_encode(rows.tobytes(), level=1), b"IEND"
     parts = ((struct.pack(">I", len(chunk) - 4), chunk, struct.pack(">I", zlib.crc32(chunk))) for chunk in chunks)
     return b"".join([b"\x89PNG\r\n\x1a\n", *itertools.chain(*parts)])
 

@@ -46,7 +46,7 @@ class Viewer(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: Viewer
-    timeout = 30
+    timeout, disable_nagle_algorithm = 30, True
 
     def do_GET(self) -> None:
         asked = re.fullmatch(r"/([0-9a-f]+)/(?:(\d)/(\d{1,9})/(\d{1,9}))?", self.path)

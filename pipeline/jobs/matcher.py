@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Collection
 from typing import Any, Self
 
 from stereoline.cache import Store
@@ -17,6 +18,11 @@ from stereoline.runner import Run
 from stereoline.stages.method import REGULARISER
 
 
+class _JobStore(Store):
+    def make_room(self, size: int, pinned: Collection[str] = ()) -> None:
+        """The job makes it once. Listing the cache for each entry would take time with the square of their number."""
+
+
 class JobMatcher(Matcher):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -30,9 +36,9 @@ class JobMatcher(Matcher):
         return workspace.size <= memory_limit(self._memory) / (2 * self._all_threads + 2)
 
     def for_job(self) -> Self:
-        """It reads the cache, and writes only named stages there. Their room is made once, and not for each entry."""
+        """It reads the cache, and writes only named stages there."""
         made = copy.copy(self)
-        made._store = self._store and Store(self._store.folder, math.inf if self._kept else 0)
+        made._store = self._store and _JobStore(self._store.folder, math.inf if self._kept else 0)
         return made
 
     def for_pair(self, calibration: Calibration | None, stated: tuple[int, int] | None, threads: int | None) -> Self:

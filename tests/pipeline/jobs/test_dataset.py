@@ -20,7 +20,9 @@ import rigs
 from learning import write_dataset
 from scenes import box_scene
 
-PROGRAM = [sys.executable, "-c", "from stereoline.cli import run_program; run_program()"]
+# A background job, as these tests may be, inherits an ignored Ctrl-C.
+HEEDING = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+PROGRAM = [sys.executable, "-c", f"{HEEDING}; from stereoline.cli import run_program; run_program()"]
 RANGE = {"disparity_range": (0, 15)}
 
 
