@@ -53,7 +53,7 @@ weights: .venv/installed
 	for name in unary-cnn pairwise-cnn; do cp out/weights/pairwise-cnn.$$name.safetensors pipeline/weights/$$name.safetensors; done
 	$(BIN)/stereoline train swnet synthetic:800 $(FREE_DATA) --steps 7072 -o out/weights/first/ --overwrite \
 		--set network.width=0.5 --set network.colour=false --set train.validation=0.03
-	$(BIN)/stereoline train swnet synthetic:1000:1000 $(FREE_DATA) --steps STEPS2 -o out/weights/ --overwrite \
+	$(BIN)/stereoline train swnet synthetic:1000:1000 $(FREE_DATA) --steps 2242 -o out/weights/ --overwrite \
 		--from out/weights/first/swnet.safetensors --seed 1 --set train.validation=0.03 --set train.rate=0.0015 \
 		--set train.crop_height=112 --set train.crop_width=224 --set train.band=80
 	cp out/weights/swnet.safetensors pipeline/weights/
