@@ -1,7 +1,6 @@
 """The viewer: the report, and the slices through a pixel that is clicked, served on loopback only."""
 
 import contextlib
-import gc
 import re
 import secrets
 import threading
@@ -28,7 +27,6 @@ class Viewer(ThreadingHTTPServer):
         for index in range(len(runs)):  # so that the first click loads and compiles nothing
             with contextlib.suppress(StereolineError):
                 self.slices(index, 0, 0)
-        gc.freeze()  # a click would otherwise wait 0.2 s now and then, while the collector visits Numba's objects
         try:
             super().__init__((_LOOPBACK, port), _Handler)
         except (OSError, OverflowError) as error:
