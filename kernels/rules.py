@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from stereoline.kernels.types import REJECTED, Flag, Integer, Pointer, Refinement, Status
+from stereoline.kernels.types import REJECTED, Flag, Integer, Pointer, Refinement, Status, Views, Winners
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,6 +23,7 @@ SUPPORT_REACH = 4
 NOWHERE = (1 << 31) - 1  # as a column, with either sign: further away than any pixel
 
 _OCCLUDED, _FILLED, _RANGE_END = int(Status.OCCLUDED), int(Status.FILLED), int(Status.RANGE_END)
+_STEEPEST = 3  # pixels of disparity over two of the image; more is an edge
 _HOLE_REACH = 8  # rows; more than any window reaches
 
 
@@ -97,11 +98,18 @@ class Fit(NamedTuple):
     subpixel: bool
     parabola: bool
     tolerance: int  # of the left-right check, in labels; negative for no check
+    shift: int  # 1 if the winners are those of every second pixel, else 0
 
 
-def fit_for(disparities: range, how: Refinement) -> Fit:
-    tolerance = how.check_tolerance if how.check else -1
-    return Fit(disparities[0], len(disparities), how.subpixel != "none", how.subpixel == "parabola", tolerance)
+def fit_for(winners: Winners, views: Views, disparities: range, how: Refinement) -> Fit:
+    tolerance, shift = how.check_tolerance if how.check else -1, int(winners.label.shape != views.left.shape)
+    return Fit(disparities[0], len(disparities), how.subpixel != "none", how.subpixel == "parabola", tolerance, shift)
+
+
+@rule
+def columns_to_match(fit: Fit, label: Integer) -> Any:
+    """How far left a winner's match lies, among the pixels that have winners."""
+    return fit.first + np.int64(label) >> fit.shift
 
 
 @rule
@@ -168,23 +176,23 @@ def is_consistent(fit: Fit, label: int, least_bid: int) -> Any:
 
 
 @rule
-def is_occluded(x: int, disparity: np.float32, status: Pointer, right: tuple[Pointer, Pointer, int, int]) -> bool:
+def is_occluded(x: int, disparity: np.float32, status: Pointer, right: tuple[Pointer, Pointer, int], fit: Fit) -> bool:
     """Whether the right view cannot show a surface at that disparity: it ends, or shows a nearer, kept pixel there.
 
-    `right` is the row's takers (labels, or bids) and void mask, its width, and the first disparity.
+    `right` is the row's takers (labels, or bids), its void mask and its width.
     """
-    takers, void, width, first = right
+    takers, void, width = right
     if disparity == NO_DISPARITY:
         return False
-    match = math.floor(x - np.float64(disparity) + 0.5)
+    match = math.floor(x - np.float64(disparity) * (0.5 if fit.shift else 1.0) + 0.5)
     if not 0 <= match < width or void[int(match)]:
         return True
     hidden = False
     for step in range(-1, 2):
         seen = min(max(int(match) + step, 0), width - 1)
         taker = np.int64(takers[seen]) & NO_TAKER
-        if (taker != NO_TAKER) & (first + taker > np.float64(disparity) + 1):
-            hidden |= status[seen + first + taker] & REJECTED == 0
+        if (taker != NO_TAKER) & (fit.first + taker > np.float64(disparity) + (1 << fit.shift)):
+            hidden |= status[seen + columns_to_match(fit, taker)] & REJECTED == 0
     return hidden
 
 
@@ -199,3 +207,23 @@ def lower_median(a: np.float32, b: np.float32, c: np.float32, d: np.float32) -> 
 @rule
 def status_of_gap(status: Integer, occluded: Flag, filled: Flag) -> int:
     return NO_DATA if status & NO_DATA else (_OCCLUDED if occluded else MISMATCHED) | (_FILLED if filled else 0)
+
+
+@rule
+def between(first: Any, second: Any, levels: tuple[Any, Any, Any], void: Any) -> tuple[Any, Any, Any]:
+    """A pixel's (disparity, confidence, status), from those of its two neighbours. `levels` are the three in the image.
+
+    On one surface it lies halfway. At an edge in depth it goes with the neighbour that looks more like it.
+    """
+    level = np.float32(levels[1])
+    first_gap, second_gap = abs(np.float32(levels[0]) - level), abs(np.float32(levels[2]) - level)
+    takes_first = (second[2] == NO_DATA) | ((first_gap <= second_gap) & (first[2] != NO_DATA))
+    status = first[2] if takes_first else second[2]
+    is_smooth = abs(first[0] - second[0]) <= np.float32(_STEEPEST)
+    disparity = product(first[0] + second[0], np.float32(0.5)) if is_smooth else first[0] if takes_first else second[0]
+    confidence = first[1] if takes_first else second[1]
+    return (
+        disparity,
+        np.float32(0) if void else confidence,
+        np.uint8(NO_DATA if void else MISMATCHED | _FILLED if status == NO_DATA else status),
+    )

@@ -1,9 +1,20 @@
 """The one plain reference, written from the definitions, that every back end is compared against."""
 
+import itertools
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from stereoline.kernels.types import DIRECTIONS, FILL_REACH, REJECTED, EdgePenalties, PenaltyMaps, Status, Winners
+from stereoline.kernels.types import (
+    DIRECTIONS,
+    FILL_REACH,
+    REJECTED,
+    EdgePenalties,
+    PenaltyMaps,
+    Status,
+    Views,
+    Winners,
+)
 
 
 def windows(image, size):
@@ -168,11 +179,11 @@ def _measured(found, disparities, subpixel):
         return np.float32(label + disparities[0]) + offset, np.where(rival > best, (rival - best) / rival, 0), at_end
 
 
-def _takers(whole, best, views):
+def _takers(whole, best, views, stride):
     """For each right pixel that any left one chose, the cheapest of those."""
     takers = {}
     for y, x in sorted(zip(*np.nonzero(views.left_void == 0), strict=True), key=lambda at: (best[at], whole[at])):
-        match = x - whole[y, x]
+        match = x - whole[y, x] // stride
         if 0 <= match < whole.shape[1] and not views.right_void[y, match]:
             takers.setdefault((y, match), (y, x))
     return takers
@@ -203,11 +214,35 @@ def bilateral(disparity, sigma, step):
 
 
 def refine(found, views, disparities, how):
+    stride = 1 if found.label.shape == views.left.shape else 2
+    maps = _refined(found, Views(*(view[::stride, ::stride] for view in views)), disparities, how, stride)
+    if stride == 2:
+        widened = _doubled_rows([part.T for part in maps], views.left[::2].T, views.left_void[::2].T)
+        maps = _doubled_rows([part.T for part in widened], views.left, views.left_void)
+    maps[0][maps[2] & (Status.NO_DATA if how.fill else REJECTED) != 0] = np.nan
+    return maps
+
+
+def _doubled_rows(maps, image, void):
+    disparity, confidence, status = (part.repeat(2, 0)[: len(image)] for part in maps)
+    for y, x in np.ndindex(image.shape):
+        if y % 2:
+            ends = [y - 1, y + 1] if y + 1 < len(image) else [y - 1]
+            with_data = [end for end in ends if status[end, x] != Status.NO_DATA] or ends[:1]
+            source = min(with_data, key=lambda end: abs(np.float32(image[end, x]) - np.float32(image[y, x])))
+            disparity[y, x] = disparity[ends, x].mean() if np.ptp(disparity[ends, x]) <= 3 else disparity[source, x]
+            confidence[y, x] = 0 if void[y, x] else confidence[source, x]
+            guessed = Status.MISMATCHED | Status.FILLED if status[source, x] == Status.NO_DATA else status[source, x]
+            status[y, x] = Status.NO_DATA if void[y, x] else guessed
+    return disparity, confidence, status
+
+
+def _refined(found, views, disparities, how, stride):
     disparity, confidence, at_end = _measured(found, disparities, how.subpixel)
     whole, width = found.label.astype(int) + disparities[0], found.label.shape[1]
-    takers, kept = _takers(whole, found.best, views), views.left_void == 0
+    takers, kept = _takers(whole, found.best, views, stride), views.left_void == 0
     for y, x in np.ndindex(kept.shape) if how.check else ():
-        taker = takers.get((y, x - whole[y, x]))
+        taker = takers.get((y, x - whole[y, x] // stride))
         kept[y, x] &= taker is not None and abs(whole[taker] - whole[y, x]) <= how.check_tolerance
     kept &= ~speckles(whole, kept, how.speckle_size, how.speckle_step)
 
@@ -221,10 +256,10 @@ def refine(found, views, disparities, how):
         in_row, around = sorted(nearest[0] + nearest[1]), sorted(value for ray in nearest for value in ray)
         occluded = False
         if in_row:
-            match = int(np.floor(x - np.float64(in_row[0]) + 0.5))
+            match = int(np.floor(x - np.float64(in_row[0]) / stride + 0.5))
             shown = [takers[y, seen] for seen in (match - 1, match, match + 1) if (y, seen) in takers]
             occluded = not 0 <= match < width or views.right_void[y, match]
-            occluded = occluded or any(kept[at] and whole[at] > np.float64(in_row[0]) + 1 for at in shown)
+            occluded = occluded or any(kept[at] and whole[at] > np.float64(in_row[0]) + stride for at in shown)
         if around:
             filled[y, x] = in_row[0] if occluded else around[(len(around) - 1) // 2]
         status[y, x] = (Status.OCCLUDED if occluded else Status.MISMATCHED) | (
@@ -235,7 +270,6 @@ def refine(found, views, disparities, how):
         _fill_along_rays(filled, status, how.fill)
     filled = np.median(windows(filled, (how.median, how.median)), axis=(2, 3))
     confidence = _supported(filled, np.where(kept, confidence, 0))
-    filled[status & (Status.NO_DATA if how.fill else REJECTED) != 0] = np.nan
     return filled, confidence, status
 
 
@@ -326,3 +360,83 @@ def remap(image, void, xs, ys):
     (columns, across), (rows, down) = taps(xs, image.shape[1]), taps(ys, image.shape[0])
     values = np.einsum("yxij,yxi,yxj->yx", image[rows[..., None], columns[..., None, :]].astype(float), down, across)
     return values, ~inside | (void[(ys + 0.5).astype(int), (xs + 0.5).astype(int)] != 0)
+
+
+def convolved(image, weights, biases, step):
+    """`weights` are outputs x inputs x rows x columns. A `step` of 1 doubles the image, and 4 halves it."""
+    reach = weights.shape[2] // 2
+    patches = sliding_window_view(np.pad(image, [(reach, reach)] * 2 + [(0, 0)]), weights.shape[2:], (0, 1))
+    sums = np.einsum("yxcij,ocij->yxo", patches.astype(float), weights) + biases
+    return sums.repeat(2, 0).repeat(2, 1)[::step, ::step]
+
+
+def fitted_planes(weights, disparities, links, axes):
+    """Every pixel's weight at every other, as a matrix; then least squares, with a ridge of 1 on the slopes."""
+    places, reach = np.indices(weights.shape).reshape(2, -1).T, np.diag(weights.ravel().astype(float))
+    for axis in axes:
+        spread = np.zeros_like(reach)
+        for (i, p), (j, q) in itertools.product(enumerate(places), repeat=2):
+            if p[1 - axis] == q[1 - axis]:
+                line = links[p[0], :, 1] if axis else links[:, p[1], 0]
+                spread[i, j] = np.prod(line[min(p[axis], q[axis]) : max(p[axis], q[axis])], dtype=float)
+        reach = spread @ reach
+    heights = []
+    for place, shares in zip(places, reach / reach.sum(1, keepdims=True), strict=True):
+        terms = np.column_stack([np.ones(len(places)), places - place])
+        heights.append(
+            np.linalg.solve(terms.T * shares @ terms + np.diag([0, 1, 1]), terms.T * shares @ disparities.ravel())[0]
+        )
+    return np.reshape(heights, weights.shape)
+
+
+def textures(views, scalings):
+    nines = [windows(view.astype(float), (5, 5))[..., ::2, ::2] for view in views[:2]]
+    centred = [nine - nine.mean((2, 3), keepdims=True) for nine in nines]
+    spreads = [
+        abs(nine).mean((2, 3)) + 0.02 * deviation for nine, (_, deviation) in zip(centred, scalings, strict=True)
+    ]
+    levels = [
+        (view - np.float64(mean)) / deviation for view, (mean, deviation) in zip(views[:2], scalings, strict=True)
+    ]
+    return np.array([[nine[..., 1, 1] / spread for nine, spread in zip(centred, spreads, strict=True)], levels])
+
+
+def _at_full_size(coarse, shape):
+    ys, xs = (np.minimum(np.arange(side) // 2, count - 1) for side, count in zip(shape, coarse.shape, strict=True))
+    return coarse[np.ix_(ys, xs)]
+
+
+def offers(opinions, current):
+    fine = np.nan_to_num(opinions.fine.disparity, nan=opinions.ends[0])
+    coarse, own = (
+        np.where(np.isnan(d), fine, d) for d in (2 * _at_full_size(opinions.coarse.disparity, fine.shape), current)
+    )
+    return fine, coarse, own, np.fmin(np.fmin.reduce(windows(current, (7, 7))[..., ::3, ::3], (2, 3)), own)
+
+
+def evidence(opinions, current):
+    """H x W x channels."""
+    fine, coarse, own, behind = offers(opinions, current)
+    (texture, _), (level, _) = opinions.textures
+    columns = np.arange(own.shape[1])
+
+    def difference(disparity, kind=0):
+        left, right = opinions.textures[kind]
+        return left - [np.interp(columns - row, columns, values) for row, values in zip(disparity, right, strict=True)]
+
+    def steps(values, origin):
+        padded = np.pad(values, (0, 1), "edge")
+        return [np.nan_to_num(after - origin) for after in (padded[:-1, 1:], padded[1:, :-1])]
+
+    here, farther, nearer, at_fine, at_coarse, at_behind = (
+        abs(difference(disparity)) for disparity in (own, own - 0.7, own + 0.7, fine, coarse, behind)
+    )
+    raw = np.dstack([
+        level / 2, *(10 * step for step in steps(level, level)), *steps(current, own), fine - own, coarse - own,
+        6 * opinions.fine.confidence - 1, 6 * _at_full_size(opinions.coarse.confidence, own.shape) - 1,
+        (opinions.fine.status & Status.OCCLUDED) + 2 * ((columns < own) | (columns - own > columns[-1])),
+        3 * here - 1.5, 2 * (farther - nearer), 2 * (farther + nearer - 2 * here), 3 * (at_fine - here),
+        3 * (at_coarse - here), texture, (behind - own) / 2, 3 * (at_behind - here), 10 * difference(own, 1),
+        10 * (abs(difference(behind, 1)) - abs(difference(own, 1))),
+    ])  # fmt: skip
+    return 2 * raw / (abs(raw) + 1.5)

@@ -36,6 +36,7 @@ from stereoline.kernels.types import (
     Pointer,
     Views,
     neutral_census,
+    strided,
     total_type,
 )
 
@@ -46,7 +47,8 @@ class _Codes(NamedTuple):
     left: Planes
     right: Planes
     left_planes: tuple[int, ...]  # offsets; a tuple's length is known to the compiler, which unrolls the loop over it
-    first: int
+    moves: Array  # for each label, from a pixel's place in `right` to that of its match
+    reach: tuple[int, int]  # in columns: to the match of the first label, and from there to that of the last
     neutral: int
 
 
@@ -54,23 +56,23 @@ class _Reader(NamedTuple):
     left: tuple[Vector, ...]
     right: Pointer
     right_plane: int
-    x_stride: int
+    moves: Pointer
     neutral: Vector
 
 
 @implements(costs_at, _Codes)
 def _codes_at(codes: _Codes, y: int, x: int, labels: int, block: Pointer) -> _Reader:
     prefetch_ahead(codes.left, y, x, 0)
-    prefetch_ahead(codes.right, y, x - codes.first, labels)
+    prefetch_ahead(codes.right, y, x - codes.reach[0], codes.reach[1])
     left = load_each(pixel(codes.left, 0, y, x), codes.left_planes, block)
-    right = pixel(codes.right, 0, y, x - codes.first)
-    return _Reader(left, right, codes.right.data.strides[0], codes.right.x_stride, splat(codes.neutral, left[0]))
+    right = pixel(codes.right, 0, y, x)
+    return _Reader(left, right, codes.right.data.strides[0], at(codes.moves, 0), splat(codes.neutral, left[0]))
 
 
 @implements(cost_of, _Reader)
 def _hamming_distance(reader: _Reader, label: int, like: Pointer) -> Vector:
     keep_rolled()
-    match = at(reader.right, -label * reader.x_stride)
+    match = at(reader.right, reader.moves[label])
     right = load_like(match, 0, like)
     void, distance = splat(_VOID - 1, right) < reader.left[0] | right, differing_bits(reader.left[0], right)
     for plane in range(1, len(reader.left)):
@@ -95,22 +97,33 @@ def _smooth_and_pad(image: Array, reach: int, top: int, left: int, out: Array) -
 
 
 @kernel
-def _encode(padded: Array, top: int, left: int, neighbours: Array, void: Bytes, out: Planes) -> None:
+def _encode(padded: Array, top: int, left: int, neighbours: Array, void: Bytes, stride: int, out: Planes) -> None:
     height, width = void.shape
-    for y in range(height):
+    for y in range(0, height, stride):
         centre = at(padded, y + top, left)
         for plane in range(len(neighbours)):
-            row, offsets = pixel(out, plane, y, 0), at(neighbours, plane)
+            row, offsets = pixel(out, plane, y // stride, 0), at(neighbours, plane)
             for x in range(0, width, lanes(centre)):
                 middle, code = load(centre, x), convert(splat(0, centre), row)
                 for bit in range(8):
                     code = where(load(centre, x + offsets[bit]) < middle, code | splat(0x80 >> bit, code), code)
                 store(row, x, code)
-        row, missing = pixel(out, 0, y, 0), at(void, y)
+        row, missing = pixel(out, 0, y // stride, 0), at(void, y)
         for x in range(width):
             row[x] |= missing[x] & _VOID
         for x in range(width, width + lanes(centre)):
             row[x] = _VOID
+
+
+@kernel
+def _deal_columns(codes: Planes, height: int, width: int, parities: int, out: Planes) -> None:
+    """The even columns go to the first planes of `out`, and the odd ones, if wanted, to the next."""
+    count = len(codes.data)
+    for plane in range(parities * count):
+        for y in range(height):
+            source, target = pixel(codes, plane % count, y, plane // count), pixel(out, plane, y, 0)
+            for x in range(width):
+                target[x] = source[2 * x]
 
 
 def census_offsets(size: tuple[int, int], sparse: bool) -> list[tuple[int, int]]:
@@ -120,32 +133,45 @@ def census_offsets(size: tuple[int, int], sparse: bool) -> list[tuple[int, int]]
 
 
 def census_costs(
-    workspace: CpuWorkspace, views: Views, disparities: range, offsets: Sequence[tuple[int, int]], smooth: bool
+    workspace: CpuWorkspace,
+    views: Views,
+    disparities: range,
+    offsets: Sequence[tuple[int, int]],
+    smooth: bool,
+    stride: int = 1,
 ) -> Costs:
-    """Costs from 0 to `len(offsets)`, the (dy, dx) of the neighbours.
+    """Costs from 0 to `len(offsets)`, the (dy, dx) of the neighbours. The `stride` is 1 or 2.
 
     `smooth` filters columns with (1, 2, 1) first: that tames noise and vertical misalignment, and blurs no disparity.
     """
-    height, width = views.left.shape
+    (height, width), (rows, columns), count = views.left.shape, strided(views.left.shape, stride), len(offsets) // 8 + 1
     reach_y, reach_x = (max(abs(offset[axis]) for offset in offsets) for axis in (0, 1))
     padded_shape = (height + 2 * reach_y, width + 2 * reach_x + VECTOR_BYTES)
     # The first bit and the spare ones compare the centre with itself, and stay clear.
-    neighbours = np.zeros((len(offsets) // 8 + 1, 8), np.int64)
+    neighbours = np.zeros((count, 8), np.int64)
     neighbours.flat[1 : len(offsets) + 1] = [dy * padded_shape[1] + dx for dy, dx in offsets]
+    steps, parities = np.divmod(-np.arange(disparities.start, disparities.stop), stride)
+    leftwards = range(-steps[0], 1 - steps[-1])
 
-    def encode(name: str, image: Array, void: Bytes, moves: range) -> tuple[Planes, Planes]:
+    def encode(name: str, image: Array, void: Bytes, moves: range, parities: int) -> tuple[Planes, Planes]:
         padded = workspace.array(f"{name} input", padded_shape, total_type(image.dtype))
         _smooth_and_pad(image, int(smooth), reach_y, reach_x, padded)
-        planes = empty_planes(workspace, name, (len(neighbours), height, width), np.uint8, moves)
-        planes.data[0] = _VOID
-        _encode(padded, reach_y, reach_x, neighbours, void, planes)
+        planes = empty_planes(workspace, name, (parities * count, rows, columns), np.uint8, moves)
+        planes.data[::count] = _VOID
+        whole = planes if stride == 1 else empty_planes(workspace, f"{name} whole", (count, rows, width), np.uint8)
+        _encode(padded, reach_y, reach_x, neighbours, void, stride, whole)
+        if stride > 1:
+            _deal_columns(whole, rows, columns, parities, planes)
         return planes, by_columns(planes, workspace, name)
 
+    def source(left: Planes, right: Planes) -> _Codes:
+        left_planes = tuple(range(0, left.data.size, left.data[0].size))
+        moves = steps * right.x_stride + parities * count * right.data[0].size
+        return _Codes(left, right, left_planes, moves, (leftwards[0], len(leftwards)), neutral_census(len(offsets)))
+
     left, right = workspace.together(
-        lambda: encode("left codes", views.left, views.left_void, range(1)),
-        lambda: encode("right codes", views.right, views.right_void, disparities),
+        lambda: encode("left codes", views.left, views.left_void, range(1), 1),
+        lambda: encode("right codes", views.right, views.right_void, leftwards, stride),
     )
-    left_planes = tuple(range(0, left[0].data.size, left[0].data[0].size))
-    neutral = neutral_census(len(offsets))
-    sources = (_Codes(*pair, left_planes, disparities[0], neutral) for pair in zip(left, right, strict=True))
-    return Costs(CostSpec(height, width, disparities, CostUnits(len(offsets))), Sources(*sources))
+    spec = CostSpec(rows, columns, disparities, CostUnits(len(offsets)), stride)
+    return Costs(spec, Sources(*map(source, left, right)))

@@ -10,6 +10,7 @@ from stereoline.kernels.rules import (
     NO_TAKER,
     Fit,
     bid_of,
+    columns_to_match,
     disparity_of,
     is_consistent,
     lead_of,
@@ -32,7 +33,7 @@ def _check_row(
     claims[width] = -1  # where all matches go that cannot be
     for x in range(width):
         bids[x] = bid_of(best[x], label[x])
-        match = x - fit.first - label[x]
+        match = x - columns_to_match(fit, label[x])
         matches[x] = match if (match >= 0) & (match < width) & (status[x] != NO_DATA) else width
     for x in range(width):
         claims[matches[x]] = min(claims[matches[x]], bids[x])

@@ -7,14 +7,14 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from stereoline.kernels.compiling import inline, kernel
 from stereoline.kernels.cpu.simd import at
-from stereoline.kernels.rules import NO_DISPARITY, is_occluded, lower_median, status_of_gap
+from stereoline.kernels.rules import NO_DISPARITY, Fit, is_occluded, lower_median, status_of_gap
 from stereoline.kernels.types import FILL_REACH, REJECTED, Array, Bytes, Maps, Pointer
 
 
 class RightView(NamedTuple):
     takers: Array  # from the left-right check
     void: Bytes
-    first: int
+    fit: Fit
 
 
 @inline
@@ -52,7 +52,7 @@ def fill_rows(top: int, bottom: int, maps: Maps, right: RightView, fill: bool, s
         if y < top:
             continue
         disparity, confidence, status = at(maps.disparity, y), at(maps.confidence, y), at(maps.status, y)
-        right_row, stop = (at(right.takers, y), at(right.void, y), width, right.first), 0
+        right_row, stop = (at(right.takers, y), at(right.void, y), width), 0
         while stop < width:
             start = stop
             while start < width and not status[start] & REJECTED:
@@ -64,7 +64,7 @@ def fill_rows(top: int, bottom: int, maps: Maps, right: RightView, fill: bool, s
             after = disparity[stop] if stop < width else NO_DISPARITY
             background = min(before, after)
             for x in range(start, stop):
-                occluded = is_occluded(x, background, status, right_row)
+                occluded = is_occluded(x, background, status, right_row, right.fit)
                 value = background
                 if not occluded:
                     here = at(disparity, x)

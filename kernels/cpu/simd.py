@@ -104,6 +104,11 @@ def load_like(_: Any, pointer: Any, offset: Any, like: Any) -> Any:
     return _VectorType(pointer.dtype, _vector_of(like).count)(pointer, types.intp, like), _emit_load
 
 
+def loader(count: int) -> Callable[..., Any]:
+    """A `load` of so many elements, in as many registers as they need."""
+    return _intrinsic(lambda _, pointer, offset: (_VectorType(pointer.dtype, count)(pointer, types.intp), _emit_load))
+
+
 @_intrinsic
 def load_each(_: Any, pointer: Any, offsets: Any, like: Any) -> Any:
     """`load_like` for a tuple of offsets: a tuple of vectors, which can stay in registers."""
@@ -322,6 +327,21 @@ def dot(_: Any, first: Any, second: Any) -> Any:
         return functools.reduce(builder.fadd, sums)
 
     return first.dtype(first, first), emit
+
+
+@_intrinsic
+def each_plus_product(_: Any, sums: Any, pointers: Any, index: Any, vector: Any) -> Any:
+    """A tuple of float vectors, each plus `vector` times the element at `index` of its own pointer."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        results, nothing = [], ir.Constant(values[3].type, None)
+        for total, pointer in zip(*(cgutils.unpack_tuple(builder, value) for value in values[:2]), strict=True):
+            first = builder.insert_element(nothing, builder.load(builder.gep(pointer, [values[2]])), _I32(0))
+            factor = _shuffle(builder, first, first, [0] * vector.count)
+            results.append(_call(builder, "fmuladd", total.type, factor, values[3], total))
+        return context.make_tuple(builder, sums, results)
+
+    return sums(sums, pointers, types.intp, vector), emit
 
 
 def _merge_exchange(count: int) -> Iterator[tuple[int, int]]:

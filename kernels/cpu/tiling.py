@@ -9,7 +9,7 @@ from stereoline.kernels.cpu.workspace import lane_count, vector_count
 from stereoline.kernels.types import CostSpec
 
 # A tile's costs and messages should still be in the CPU's cache on the way back.
-_TILE_BYTES = 4 << 20
+_TILE_BYTES = 5 << 20
 _KEPT_BAND_BYTES = 32 << 20
 # Following the onward path in advance adds about this much to a horizontal tile.
 _OUT_OF_ORDER_COST = 1.2

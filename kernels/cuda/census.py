@@ -16,7 +16,7 @@ from stereoline.kernels.cuda.costs import read_costs
 from stereoline.kernels.cuda.warps import lane_index, place
 from stereoline.kernels.cuda.words import Share, first_loaded_label, labels_of, share_for, word_of
 from stereoline.kernels.cuda.workspace import CudaWorkspace
-from stereoline.kernels.types import Costs, CostSpec, CostUnits, Integer, Pointer, Views, neutral_census
+from stereoline.kernels.types import Costs, CostSpec, CostUnits, Integer, Pointer, Views, neutral_census, strided
 
 _REACH = 5  # of the largest window
 _TILE_HEIGHT = 16
@@ -42,6 +42,7 @@ class _Codes(NamedTuple):
     planes: Constant
     neutral: np.int32
     last_column: np.int32
+    stride: Constant
 
 
 @inline
@@ -53,6 +54,7 @@ def _aligned(layout: _Layout, y: Integer, slot: Integer) -> Pointer:
 
 @implements(read_costs, _Codes)
 def _compare(codes: _Codes, share: Share, y: Integer, x: Integer, words: Pointer) -> None:
+    y, x = np.int32(y * codes.stride), np.int32(x * codes.stride)
     left = _aligned(codes.left, y, x)
     right = ptx.at(_aligned(codes.right, y, codes.last_column - x), first_loaded_label(share))
     others, costs = ptx.registers(4, np.int32(0)), ptx.registers(4, np.int32(0))
@@ -107,7 +109,12 @@ def _encode(
 
 
 def census_costs(
-    workspace: CudaWorkspace, views: Views, disparities: range, offsets: Sequence[tuple[int, int]], smooth: bool
+    workspace: CudaWorkspace,
+    views: Views,
+    disparities: range,
+    offsets: Sequence[tuple[int, int]],
+    smooth: bool,
+    stride: int = 1,
 ) -> Costs:
     views = workspace.views_on_card(views)
     height, width = size = views.left.shape
@@ -126,5 +133,6 @@ def census_costs(
     right = encode(
         "right", views.right, views.right_void, range(1 - disparities[0] - pitch, width - disparities[0])[::-1], 4
     )
-    codes = _Codes(left, right, Constant(planes), np.int32(neutral_census(len(offsets))), np.int32(width - 1))
-    return Costs(CostSpec(height, width, disparities, CostUnits(len(offsets))), codes)
+    neutral = np.int32(neutral_census(len(offsets)))
+    codes = _Codes(left, right, Constant(planes), neutral, np.int32(width - 1), Constant(stride))
+    return Costs(CostSpec(*strided(size, stride), disparities, CostUnits(len(offsets)), stride), codes)

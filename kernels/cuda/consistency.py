@@ -12,6 +12,7 @@ from stereoline.kernels.rules import (
     NO_DATA,
     Fit,
     bid_of,
+    columns_to_match,
     disparity_of,
     is_consistent,
     lead_of,
@@ -25,20 +26,20 @@ class RightView(NamedTuple):
     void: Pointer
     height: int
     width: int
-    first: int
+    fit: Fit
 
 
 @inline
 def _match(right: RightView, pixel: int, label: int) -> Any:
     """The right pixel that a left one chose, or -1."""
-    disparity = right.first + np.int64(label)
+    disparity = columns_to_match(right.fit, label)
     is_inside = 0 <= place(pixel, right.width)[1] - disparity < right.width
     return pixel - disparity if is_inside and not right.void[pixel - disparity] else -1
 
 
 @kernel
-def measure(winners: Winners, left_void: Pointer, right: RightView, fit: Fit, out: Maps) -> None:
-    pixel = thread_index()
+def measure(winners: Winners, left_void: Pointer, right: RightView, out: Maps) -> None:
+    pixel, fit = thread_index(), right.fit
     if pixel < right.height * right.width:
         label, best = winners.label[pixel], np.float32(winners.best[pixel])
         below, above = np.float32(winners.below[pixel]), np.float32(winners.above[pixel])
@@ -51,8 +52,8 @@ def measure(winners: Winners, left_void: Pointer, right: RightView, fit: Fit, ou
 
 
 @kernel
-def check(labels: Pointer, right: RightView, fit: Fit, status: Pointer) -> None:
-    pixel = thread_index()
+def check(labels: Pointer, right: RightView, status: Pointer) -> None:
+    pixel, fit = thread_index(), right.fit
     if pixel < right.height * right.width:
         match = _match(right, pixel, labels[pixel])
         if match < 0 or not is_consistent(fit, labels[pixel], right.claims[match]):

@@ -30,8 +30,8 @@ def fill_gaps(draft: Maps, kept: tuple[Pointer, Pointer], right: RightView, fill
         row, left_column, right_column = y * width, kept[0][pixel], kept[1][pixel]
         before = draft.disparity[row + left_column] if left_column >= 0 else NO_DISPARITY
         after = draft.disparity[row + right_column] if right_column < width else NO_DISPARITY
-        value, right_row = min(before, after), (ptx.at(right.claims, row), ptx.at(right.void, row), width, right.first)
-        occluded = is_occluded(x, value, ptx.at(draft.status, row), right_row)
+        value, right_row = min(before, after), (ptx.at(right.claims, row), ptx.at(right.void, row), width)
+        occluded = is_occluded(x, value, ptx.at(draft.status, row), right_row, right.fit)
         if not occluded:
             above = _nearest_in_column(draft, pixel, -width, y)
             value = lower_median(before, after, above, _nearest_in_column(draft, pixel, width, right.height - 1 - y))

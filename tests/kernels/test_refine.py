@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stereoline.kernels.cpu.refine import refine
-from stereoline.kernels.types import REJECTED, Refinement, Winners
+from stereoline.kernels.types import REJECTED, Refinement, Winners, strided
 
 import reference
 from backends import on_every_backend
@@ -16,12 +16,13 @@ def patchy_labels(rng, shape, count):
 
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])
-@pytest.mark.parametrize("median", [1, 3, 5])
+@pytest.mark.parametrize(("median", "stride"), [(1, 1), (3, 1), (5, 1), (3, 2)])
 @on_every_backend
-def test_equals_reference(median, dtype, case):
+def test_equals_reference(median, stride, dtype, case):
     rng = case.rng
     shape, disparities = case.shape(80, 100, simulated=1200), random_range(rng)
     views, count = random_views(rng, shape), len(disparities)
+    shape = strided(shape, stride)
     favoured = np.arange(count) == patchy_labels(rng, shape, count)[..., None]
     found = reference.winners((rng.random((*shape, count)) * 9 + 8 * ~favoured).astype(dtype))
     how = Refinement(

@@ -13,16 +13,20 @@ from numba.cuda import dispatcher
 from stereoline.kernels import cuda as package
 from stereoline.kernels.cpu.backtracking import follow_lines, sweep_back
 from stereoline.kernels.cpu.census import census_costs, census_offsets
+from stereoline.kernels.cpu.convolution import convolve
 from stereoline.kernels.cpu.costs import cost_rows, stored_costs
 from stereoline.kernels.cpu.dual_mm import dual_mm
 from stereoline.kernels.cpu.edges import find_edges
+from stereoline.kernels.cpu.evidence import gather_evidence, textures_of
 from stereoline.kernels.cpu.images import box_sums, grey_view, mirrored
 from stereoline.kernels.cpu.refine import refine
 from stereoline.kernels.cpu.sgm import semi_global_match
+from stereoline.kernels.cpu.surfaces import fit_planes
 from stereoline.kernels.cpu.zncc import zncc_costs
 from stereoline.kernels.cuda import compiling
 from stereoline.kernels.cuda.workspace import CudaWorkspace
-from stereoline.kernels.types import ConstantPenalties, EdgePenalties, EdgeWeights, Refinement
+from stereoline.kernels.surfaces import Opinions
+from stereoline.kernels.types import ConstantPenalties, Convolution, EdgePenalties, EdgeWeights, Refinement
 
 from scenes import plain_views
 from simulator import SimulatedCard
@@ -69,6 +73,21 @@ def every_kernel(run):
             winners = run(semi_global_match, costs, penalties, 4, dtype, len)
         run(dual_mm, stored, EdgeWeights(np.zeros((2, 1, 1), np.float32), 1, 2), 2, dtype)
         run(refine, winners, views, range(128), Refinement("none", True, 1, 1, 1, True, median))
+    thinned = run(census_costs, plain_views(*np.zeros((2, 2, 2), np.uint8)), range(128), [(0, 1)], True, 2)
+    winners = run(semi_global_match, thinned, FIXED, 4, np.uint8)
+    maps = run(
+        refine,
+        winners,
+        plain_views(*np.zeros((2, 2, 2), np.uint8)),
+        range(128),
+        Refinement("none", True, 1, 1, 1, True, 3),
+    )
+    opinions = Opinions(
+        maps, maps, run(textures_of, views, np.ones((2, 2), np.float32)), (1, 1), (1, 1), (np.float32(0),) * 2
+    )
+    layer = Convolution.of(np.zeros((32, 80, 1, 1)), np.zeros(32), 2, 0)
+    advice = run(convolve, "layer", layer, run(gather_evidence, opinions, maps.disparity), None, "out")
+    run(fit_planes, opinions, maps.disparity, advice, [0], 0)
     taps = np.zeros((4, 1, 1), np.int32)
     tapped, back = run(follow_lines, np.zeros((1, 1, 1), np.uint8), np.zeros((4, 1, 1, 4), np.float32), taps, 1)
     run(sweep_back, back, taps, tapped, False)
@@ -103,8 +122,10 @@ def test_no_kernel_is_left_out():
 def test_stays_in_registers_and_rounds_as_the_cpu_does(launch, capability):
     ptx, stack_and_spills = compiled(launch, capability)
     assert stack_and_spills == [0, 0, 0]
-    assert not re.search(r"\bcall\b|\.approx|div\.full|\bmul\.f32", ptx)
-    assert ("fma.rn.f32" in ptx) == (launch[0].function.__name__ == "_correlate")
+    assert not re.search(r"\bcall\b|\.approx|div\.full", ptx)
+    if not launch[0].function.__module__.endswith(("convolution", "evidence", "surfaces")):  # those have a tolerance
+        assert not re.search(r"\bmul\.f32", ptx)
+        assert ("fma.rn.f32" in ptx) == (launch[0].function.__name__ == "_correlate")
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
