@@ -40,13 +40,16 @@ def ours(settings, left, right, count, preset="census"):
 METHODS = {
     PEER: partial(opencv_disparity, "HH4"),
     "OpenCV 3WAY": partial(opencv_disparity, "3WAY"),
+    "OpenCV HH": partial(opencv_disparity, "HH"),
+    "`fast`": partial(ours, {}, preset="fast"),
+    "`balanced`": partial(ours, {}, preset="balanced"),
+    "`balanced`, range estimated": lambda left, right, count: stereoline.match(left, right),
+    "`accurate`": partial(ours, {}, preset="accurate"),
     "`census`": partial(ours, {}),
-    "`rectify.method=none`": partial(ours, {"rectify.method": "none"}),
-    "range estimated": lambda left, right, count: stereoline.match(left, right, preset="census"),
-    "`sgm.paths=8`": partial(ours, {"sgm.paths": 8}),
-    "`penalty.method=dynamic`": partial(ours, {"penalty.method": "dynamic"}),
-    "`cost.method=zncc`": partial(ours, {"cost.method": "zncc"}),
-    "`crf` for `sgm`": partial(ours, {"steps": ["rectify", "cost", "penalty", "crf", "refine"]}),
+    "`census`, `sgm.paths=8`": partial(ours, {"sgm.paths": 8}),
+    "`census`, `penalty.method=dynamic`": partial(ours, {"penalty.method": "dynamic"}),
+    "`census`, `cost.method=zncc`": partial(ours, {"cost.method": "zncc"}),
+    "`census`, `crf` for `sgm`": partial(ours, {"steps": ["rectify", "cost", "penalty", "crf", "refine"]}),
     "`mc-cnn`": partial(ours, {}, preset="mc-cnn"),
     "`sgm-net`": partial(ours, {}, preset="sgm-net"),
     "`cnn-crf`": partial(ours, {}, preset="cnn-crf"),
@@ -102,7 +105,7 @@ def main():
     parser.add_argument("data", type=Path, help="holds kitti2015, kitti2012, middeval3 and eth3d")
     parser.add_argument("rows", nargs="*", help="only these, as named in the table")
     arguments = parser.parse_args()
-    names = [name for name in METHODS if name == PEER or name.strip("`") in (arguments.rows or [name.strip("`")])]
+    names = [name for name in METHODS if name == PEER or not arguments.rows or name.replace("`", "") in arguments.rows]
     by_set = [measure(arguments.data / folder, figures, names) for folder, figures in SETS.items()]
     rates = {name: np.concatenate([found[name] for found, _ in by_set]) for name in names}
     columns = "KITTI 2015 D1", "KITTI 2012 bad-3", "Middlebury bad-2", "Middlebury bad-0.5", "ETH3D bad-1"

@@ -82,7 +82,9 @@ def print_offsets(data):
             options = (
                 {"disparity_range": scene.disparity_range, "settings": {"rectify.method": m}} for m in ("none", "auto")
             )
-            errors = (abs(stereoline.match(left, moved, **chosen).disparity - truth) for chosen in options)
+            errors = (
+                abs(stereoline.match(left, moved, preset="census", **chosen).disparity - truth) for chosen in options
+            )
             rates.append([100 * np.mean(error[~np.isnan(truth)] > 2) for error in errors])
         clean = np.array(rates)[:, 0] if clean is None else clean
         print_row(name, *np.mean(rates, 0).tolist(), float((np.array(rates)[:, 1] / clean).max()))
@@ -91,7 +93,10 @@ def print_offsets(data):
 def print_times(data):
     left, right = grey_pair(kitti_scene(data))
     raw = [cv2.imread(str(file), 0) for file in sorted(data.glob("wild/euroc/mav0/*/data/*"))]
-    matcher, as_given = partial(stereoline.Matcher, disparity_range=(0, 127)), {"settings": {"rectify.method": "none"}}
+    matcher, as_given = (
+        partial(stereoline.Matcher, "census", disparity_range=(0, 127)),
+        {"settings": {"rectify.method": "none"}},
+    )
     runs = {
         "KITTI, `rectify.method=none`": partial(matcher(**as_given), left, right),
         "KITTI, checked": partial(matcher(), left, right),

@@ -129,7 +129,7 @@ def main():
     for (width, height, count), name, settings in WORK:
         pair = [cv2.resize(view, (width, height)) for view in frame]
         unchecked = settings | {"rectify.method": "none"}  # as libSGM takes its pairs
-        matcher = stereoline.Matcher(disparity_range=(0, count - 1), settings=unchecked, device="cuda")
+        matcher = stereoline.Matcher("census", disparity_range=(0, count - 1), settings=unchecked, device="cuda")
         on_card = median_milliseconds(matcher, [torch.from_numpy(view).cuda() for view in pair])
         target = (
             f" (target {TARGET_MS})" if settings is AS_LIBSGM else " (target 16.7)" if settings is FULL_MODEL else ""

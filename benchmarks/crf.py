@@ -61,7 +61,7 @@ def print_memory(data):
     pair = grey_pair(kitti_scene(data))
     print_heading("Cost", "Peak, in float volumes")
     for cost in ("census", "zncc", "mc-cnn-fast", "unary-cnn"):
-        options = {"stages": "crf", "disparity_range": (0, 127), "settings": {"cost.method": cost}}
+        options = {"preset": "census", "stages": "crf", "disparity_range": (0, 127), "settings": {"cost.method": cost}}
         stereoline.Matcher(**options)(*(view[:9] for view in pair))  # so that no import or compiling counts
         tracemalloc.start()
         stereoline.Matcher(**options)(*pair)

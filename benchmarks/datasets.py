@@ -22,6 +22,7 @@ from peers import grey_pair, kitti_scene, opencv, print_heading, print_machine, 
 
 PROGRAM = [sys.executable, "-c", "from stereoline.cli import run_program; run_program()"]
 RANGE = "--disparity-range", "0:127"
+FAST, CENSUS = ("--preset", "fast"), ("--preset", "census")
 
 
 def command(*words):
@@ -57,10 +58,10 @@ def opencv_loop(folder, output):
 
 def print_pace(data, work):
     print_heading("Pairs", "Ours, a second", "OpenCV's loop", "Times as fast", "Peak MB")
-    command(write_pairs(data, work / "warm", 2), "-o", work / "warm out", *RANGE)
+    command(write_pairs(data, work / "warm", 2), "-o", work / "warm out", *FAST, *RANGE)
     for count in (70, 700):
         folder = write_pairs(data, work / str(count), count)
-        seconds, peak = command(folder, "-o", work / f"{count} ours", "--format", "png", *RANGE)
+        seconds, peak = command(folder, "-o", work / f"{count} ours", "--format", "png", *FAST, *RANGE)
         theirs = opencv_loop(folder, work / f"{count} theirs")
         print_row(count, f"{count / seconds:.1f}", f"{count / theirs:.1f}", theirs / seconds, round(peak / 1e6))
 
@@ -72,6 +73,7 @@ def print_rerun(data, work):
         work / "out",
         "--disparity-range",
         "0:31",
+        *CENSUS,
     )
     print(
         "10,000 pairs of 64 x 32: {:.1f} s at first, and {:.1f} s again".format(*(command(*words)[0] for _ in range(2)))
@@ -87,9 +89,9 @@ def print_kills(data, work):
         }
 
     folder, rng, equal = write_pairs(data, work / "pairs", 24), random.Random(0), 0
-    seconds = command(folder, "-o", work / "whole", *RANGE)[0]
+    seconds = command(folder, "-o", work / "whole", *CENSUS, *RANGE)[0]
     for turn in range(20):
-        options = [*RANGE, *(("--workers", "2") if turn % 2 else ())]
+        options = [*CENSUS, *RANGE, *(("--workers", "2") if turn % 2 else ())]
         output = work / str(turn)
         process = subprocess.Popen(
             [*PROGRAM, folder, "-o", output, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -109,13 +111,13 @@ def print_huge(data, work):
     frame, files = grey_pair(kitti_scene(data)), [work / "left.png", work / "right.png"]
     for view, file in zip(stereo_motorcycle()[:2], files, strict=True):
         cv2.imwrite(str(file), np.tile(cv2.resize(view, (3000, 2000), interpolation=cv2.INTER_CUBIC), (2, 2, 1)))
-    matcher = stereoline.Matcher(disparity_range=(0, 127))
+    matcher = stereoline.Matcher("census", disparity_range=(0, 127))
     usual = median_milliseconds(21, lambda: matcher(*frame))[0] / 1e3 / (frame[0].size * 128)
     print_heading(
         "`--memory`", "Pieces", "Peak GB", "Seconds", "Of those, matching", "A cell's time, over a KITTI frame's"
     )
     for memory in ("2GB", "16GB"):
-        options = "--disparity-range", "0:319", "--memory", memory, "--write", "disparity"
+        options = *CENSUS, "--disparity-range", "0:319", "--memory", memory, "--write", "disparity"
         seconds, peak = command(*files, "-o", work / memory, *options)
         record = json.loads((work / memory / "run.json").read_text())
         matching = sum(step["seconds"] for step in record["steps"])
@@ -130,6 +132,9 @@ def print_seams(data, work):
         cv2.imwrite(str(file), cv2.resize(view, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC))
     print_heading("Preset", "`--memory`", "Pieces", "Peak MB", "Whole", "Within 0.5 px, %")
     for preset, memory in (
+        ("fast", "470MB"),
+        ("balanced", "750MB"),
+        ("accurate", "1400MB"),
         ("census", "490MB"),
         ("mc-cnn", "1150MB"),
         ("sgm-net", "1250MB"),

@@ -47,5 +47,5 @@ class Experiment:
         return combine(scores, rule)[self.figure]
 
     def error(self, **choices):
-        matcher = stereoline.Matcher(**self.options, **choices)
+        matcher = stereoline.Matcher(**{"preset": "census"} | self.options | choices)
         return self.error_of(lambda *pair: matcher(*pair).disparity)

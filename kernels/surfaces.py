@@ -18,6 +18,7 @@ NO_WEIGHT = np.float32(1e-12)
 
 _OCCLUDED, _FILLED = int(Status.OCCLUDED), int(Status.FILLED)
 RIDGE = 1.0  # square pixels: a plane on a smaller patch than that stays level
+_FARTHEST_LEVEL = np.float32(1000)  # deviations from the mean
 _PROBE = np.float32(0.7)  # pixels either side of a match
 
 
@@ -33,19 +34,24 @@ class Opinions(NamedTuple):
 
 
 @rule
+def _level(value: Any, scaling: Any) -> Any:
+    """Bounded, since a float image may hold anything."""
+    return min(max((np.float32(value) - scaling[0]) * scaling[1], -_FARTHEST_LEVEL), _FARTHEST_LEVEL)
+
+
+@rule
 def write_texture(image: Pointer, rows: Any, columns: Any, scaling: Any, texture: Pointer, level: Pointer) -> None:
-    """A pixel against the mean and the spread of nine. `scaling` is the image's mean and deviation."""
+    """A pixel against the mean and the spread of nine. `scaling` is the image's mean, and 1 over its deviation."""
     total = spread = np.float32(0)
-    for row in rows:
-        for column in columns:
-            total += np.float32(image[row + column])
+    for row in (0, 1, 2):
+        for column in (0, 1, 2):
+            total += _level(image[rows[row] + columns[column]], scaling)
     mean, pixel = total * np.float32(1 / 9), rows[1] + columns[1]
-    for row in rows:
-        for column in columns:
-            spread += abs(np.float32(image[row + column]) - mean)
-    own = np.float32(image[pixel])
-    texture[pixel] = (own - mean) / (spread * np.float32(1 / 9) + np.float32(0.02) * scaling[1])
-    level[pixel] = (own - scaling[0]) / scaling[1]
+    for row in (0, 1, 2):
+        for column in (0, 1, 2):
+            spread += abs(_level(image[rows[row] + columns[column]], scaling) - mean)
+    level[pixel] = own = _level(image[pixel], scaling)
+    texture[pixel] = (own - mean) / (spread * np.float32(1 / 9) + np.float32(0.02))
 
 
 @rule

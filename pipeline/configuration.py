@@ -19,11 +19,11 @@ from stereoline.stages.method import REGULARISER
 from stereoline.stages.regulariser import Regulariser
 
 FORMAT_VERSION = 1
-DEFAULT_PRESET = "census"
+DEFAULT_PRESET = "balanced"
 
 _PRESETS = Path(__file__).parent / "presets"
 _MOST_CHARACTERS = 1 << 20
-_FIRST_METHODS = {"cost": "census", "penalty": "fixed"}  # where a step names none
+_FIRST_METHODS = {"cost": "census", "penalty": "fixed", "refine": "standard"}  # where a step names none
 REGULARISERS = {
     stage: kind for stage, kinds in METHODS.items() for kind in kinds.values() if issubclass(kind, Regulariser)
 }
@@ -67,11 +67,12 @@ def encode_configuration(parameters: Mapping[str, Mapping[str, Any]], folder: Pa
     """A file for that folder. It names the weights beside it by their names, and others by their whole paths."""
     lines = [f"format = {FORMAT_VERSION}", f"steps = {json.dumps(list(parameters))}"]
     for step, values in parameters.items():
+        values = {"method": _method_name(step, values), **values}  # else it would be the default preset's
         if "weights" in values:
             path = Path(os.path.expanduser(str(values["weights"]))).absolute()
             values = {**values, "weights": path.name if path.parent == folder.absolute() else str(path)}
         settings = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
-        lines += ["", f"[{step}]", *settings] if values else []
+        lines += ["", f"[{step}]", *settings]
     return "\n".join([*lines, ""]).encode()
 
 
@@ -111,11 +112,17 @@ def _with_methods(changes: dict[str, Any]) -> dict[str, Any]:
     return changes | methods
 
 
+def _method_name(step: str, parameters: Mapping[str, Any]) -> str:
+    stage = _stage(step)
+    return str(parameters.get("method", _FIRST_METHODS.get(stage, next(iter(METHODS[stage])))))
+
+
 def _method(step: str, parameters: dict[str, Any]) -> Method:
     stage = _stage(step)
     if stage not in METHODS:
         raise unknown("stage", stage, METHODS)
-    name = str(parameters.pop("method", _FIRST_METHODS.get(stage, next(iter(METHODS[stage])))))
+    name = _method_name(step, parameters)
+    parameters.pop("method", None)
     if name not in METHODS[stage]:
         for plug_in in importlib.metadata.entry_points(group="stereoline.methods", name=name):
             try:

@@ -112,7 +112,7 @@ class Matcher:
     Several threads may call one matcher at once, and so may a forked child.
 
     Args:
-        preset: the name of a preset; `census` unless the configuration file names one.
+        preset: the name of a preset; `balanced` unless the configuration file names one.
         disparity_range: (min, max), both included. Estimated for each pair when absent.
         calibration: one or two files, or what `read_calibration` or `Calibration.from_focal` gives.
         depth_range: (near, far) in metres, in place of a disparity range.

@@ -10,7 +10,6 @@ from stereoline.configuration import Step
 from stereoline.data.images import MAX_PIXELS, image_shape
 from stereoline.errors import StereolineError
 from stereoline.memory import in_words, total_memory
-from stereoline.stages.learned import Learned
 
 MARGIN = 128  # pixels of context on each side that is cut
 PIXEL_BYTES = 36  # whatever the pieces: the images, the maps, and their files' content
@@ -42,7 +41,7 @@ def band_bytes(limit: float) -> int:
 
 
 def process_bytes(steps: Sequence[Step]) -> float:
-    return _PROCESS_BYTES + _TORCH_BYTES * any(isinstance(step.method, Learned) for step in steps)
+    return _PROCESS_BYTES + _TORCH_BYTES * any(step.method.needs_torch for step in steps)
 
 
 def working_bytes(steps: Sequence[Step], shape: tuple[int, int], labels: int, is_cached: bool, limit: float) -> float:

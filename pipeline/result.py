@@ -21,7 +21,7 @@ class Result:
     Attributes:
         disparity: float32 pixels, with x_right = x_left - d. NaN only where the input has no data, unless
             `refine.fill` is off.
-        confidence: float32 from 0 to 1; 0 where the disparity was filled in.
+        confidence: float32 from 0 to 1, to rank pixels by.
         status: uint8 flags of `Status`; 0 is a plain measurement.
         depth: with a calibration, float32 metres ahead of the rectified left camera; NaN where it was not measured.
         intrinsics: with a calibration, those of the rectified left camera, and the unit of `depth` and `points`.

@@ -44,7 +44,7 @@ def _texture_rows(top: int, bottom: int, view: Array, scaling: Any, textures: Fl
 
 
 def textures_of(workspace: CpuWorkspace, views: Views, scalings: Floats) -> Floats:
-    """As in `Opinions`. `scalings` are each view's mean and deviation."""
+    """As in `Opinions`. `scalings` are each view's mean, and 1 over its deviation."""
     textures = workspace.array("textures", (2, 2, *views.left.shape), np.float32)
     for side in (0, 1):
         workspace.split(_texture_rows, len(views.left), views[side], tuple(scalings[side]), *textures[:, side])

@@ -11,10 +11,10 @@ import numpy as np
 from stereoline.cameras.geometry import FORMAT_VERSION, METRES, NO_UNIT
 from stereoline.cameras.rigs import IDENTITY, Calibration, Lens, Numbers, Setup, flat, rows_of
 from stereoline.cameras.tables import Table, read_tables
+from stereoline.data.files import AnyPath
 from stereoline.errors import StereolineError, unknown
 from stereoline.kernels.types import Array
 
-AnyPath: TypeAlias = str | os.PathLike[str]
 AnyCalibration: TypeAlias = Calibration | AnyPath | Sequence[AnyPath]
 Cameras: TypeAlias = tuple[int, int] | None
 

@@ -60,7 +60,7 @@ def _print_error(result: Result, truth: Array) -> None:
 
 @app.command(
     epilog="Other commands: 'stereoline calibrate' calibrates a rig, 'stereoline inspect' shows a run's stages, "
-    "'stereoline eval' scores datasets, 'stereoline train' learns costs and penalties, "
+    "'stereoline eval' scores datasets, 'stereoline train' learns from your pairs, "
     "'stereoline cache' lists and clears the cache."
 )
 def match(

@@ -8,11 +8,12 @@ from typing import Annotated, Any
 import platformdirs
 import typer
 
+from stereoline.configuration import DEFAULT_PRESET
 from stereoline.errors import StereolineError
 
 DEFAULT_CACHE_DIR = platformdirs.user_cache_path("stereoline") / "stages"
 
-Preset = Annotated[str | None, typer.Option(metavar="NAME", help="The pipeline to run.", show_default="census")]
+Preset = Annotated[str | None, typer.Option(metavar="NAME", help="The pipeline to run.", show_default=DEFAULT_PRESET)]
 Range = Annotated[
     str | None,
     typer.Option(

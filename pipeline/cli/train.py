@@ -1,4 +1,4 @@
-"""`stereoline train`: learn costs or penalties from pairs with truth."""
+"""`stereoline train`: learn costs, penalties or a refinement from pairs with truth."""
 
 import shlex
 from pathlib import Path
@@ -9,7 +9,7 @@ import typer
 from stereoline.cli import options
 from stereoline.cli.progress import showing
 from stereoline.matcher import DEFAULT_CACHE_LIMIT
-from stereoline.networks.architectures import SWNET, UNARY_CNN
+from stereoline.networks.architectures import SURFACE_NET, SWNET, UNARY_CNN
 from stereoline.networks.weights import read_weights
 from stereoline.stages import METHODS
 from stereoline.training.session import CONFIGURING, TRAINABLE, train
@@ -44,7 +44,7 @@ def train_method(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")] = False,
     preset: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Whose cost penalties are for.", show_default="sgm-net, census or cnn-crf"),
+        typer.Option(metavar="NAME", help="The pipeline that it is for.", show_default="by the method"),
     ] = None,
     disparity_range: Annotated[
         str | None, typer.Option(metavar="MIN:MAX", help="Both ends included.", show_default="around the truth")
@@ -99,10 +99,11 @@ def train_method(
         usual = {UNARY_CNN: ["cnn-crf", "--set", "penalty.method=contrast"], SWNET: [SWNET]}
         words = ["--preset", *usual.get(method, ["mc-cnn"]), "--set", f"cost.weights={path}"]
     else:
-        words = ["--preset", preset] if preset else [] if config else ["--preset", "sgm-net"]
+        stage, usual_preset = ("refine", []) if method == SURFACE_NET else ("penalty", ["--preset", "sgm-net"])
+        words = ["--preset", preset] if preset else [] if config else usual_preset
         words += ["--config", typer.format_filename(config)] if config else []
         given = [setting for setting in settings or () if not setting.strip().startswith(("train.", "network."))]
-        cost = [f"cost.method={(read_weights(trained.path).cost or {})['method']}"] if config and not preset else []
-        for setting in (*given, *cost, f"penalty.weights={path}"):
+        cost = (read_weights(trained.path).cost or {}) if config and not preset and stage == "penalty" else {}
+        for setting in (*given, *([f"cost.method={cost['method']}"] if cost else []), f"{stage}.weights={path}"):
             words += ["--set", setting]
     typer.echo(f"use it with: stereoline LEFT RIGHT {shlex.join(words)}")

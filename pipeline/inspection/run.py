@@ -15,7 +15,7 @@ from stereoline.data.maps import read_disparity
 from stereoline.errors import StereolineError, unknown
 from stereoline.inspection.paths import Line, line_through, traced
 from stereoline.inspection.stored import Entry, RunRecord, StepRecord, read_record
-from stereoline.kernels.types import DIRECTIONS, Array, Floats
+from stereoline.kernels.types import DIRECTIONS, Array, Floats, strided
 from stereoline.result import Result
 from stereoline.stages.swnet import fraction_of
 
@@ -74,11 +74,16 @@ class Inspection:
             raise unknown("cached step", step, self.entries)
         return self.entries[step]
 
+    def _for_every_pixel(self, entry: Entry, values: Array) -> Array:
+        return values.repeat(entry.stride, 0).repeat(entry.stride, 1)[: self._shape[0], : self._shape[1]]
+
     def map(self, step: str, name: str) -> Array:
         """An H x W array of a step's entry, such as the `confidence` of `refine`."""
-        if self._entry(step).shapes.get(name) != self._shape:
-            raise unknown("map", name, (key for key, shape in self._entry(step).shapes.items() if shape == self._shape))
-        values = self.entries[step][name]
+        entry = self._entry(step)
+        maps = [key for key, shape in entry.shapes.items() if shape == strided(self._shape, entry.stride)]
+        if name not in maps:
+            raise unknown("map", name, maps)
+        values = self._for_every_pixel(entry, entry[name])
         turned: Array = self.turn.disparity(values) if name == "disparity" else self.turn.undone(values)
         return turned
 
@@ -90,10 +95,11 @@ class Inspection:
             labels = entry["label"].astype(np.float32)
             labels += fraction_of(entry["below"], entry["above"]) if entry.step.stage == "hourglass" else 0
         elif "volume" in entry.shapes:
-            bands = (slice(top, top + _BAND_ROWS) for top in range(0, self._shape[0], _BAND_ROWS))
+            bands = (slice(top, top + _BAND_ROWS) for top in range(0, entry.shapes["volume"][0], _BAND_ROWS))
             labels = np.concatenate([entry.part("volume", band).argmin(2) for band in bands]).astype(np.float32)
         else:
             return None
+        labels = self._for_every_pixel(entry, labels)
         return np.where(self.entries["rectify"]["left_void"], np.float32(np.nan), labels + self._labels[0])
 
     @functools.cached_property
@@ -112,6 +118,8 @@ class Inspection:
 
     def _costs_along(self, entry: Entry, line: Line) -> Floats:
         """A coarse volume, which is padded at the top, gives each pixel its nearest cell, between its planes."""
+        if entry.stride > 1:
+            return entry.in_cost_units(entry.along("volume", line.ys // entry.stride, line.xs // entry.stride))
         scale, rows = round(1 / entry.attributes["image_scale"]), entry.shapes["volume"][0]
         cells = entry.along("volume", (line.ys + rows * scale - self._shape[0]) // scale, line.xs // scale)
         if scale > 1:
@@ -161,11 +169,18 @@ class Inspection:
         made = Slice(xs, ys, line.at, costs, chosen, truth, {}, {})
         if with_paths and not isinstance(self._sgm, str):
             sgm, cost, penalty = self._sgm
-            winner = int(self.entries[sgm.name].part("label", slice(y, y + 1), slice(x, x + 1))[0, 0])
+            winners, stride = self.entries[sgm.name], cost.stride
+            own = line_through(y // stride, x // stride, direction, cost.shapes["volume"][:2])
+            winner = int(winners.along("label", own.ys[[own.at]], own.xs[[own.at]])[0])
+            own_costs = (
+                costs[cost.step.name] if stride == 1 else cost.in_cost_units(cost.along("volume", own.ys, own.xs))
+            )
             for way, sign in ((direction, 1), (direction + 1, -1)):
-                labels, totals = traced(sgm, cost, penalty, line, costs[cost.step.name], way, winner)
+                labels, totals = traced(sgm, cost, penalty, own, own_costs, way, winner)
+                reached = np.arange(line.at + 1 if sign > 0 else len(xs) - line.at)  # counted back from the pixel
                 path = made.paths[self._given_step(way)] = np.full(len(xs), np.nan, np.float32)
-                path[::sign][: len(labels)], made.path_costs[self._given_step(way)] = self.disparities[labels], totals
+                path[line.at - sign * reached] = self.disparities[labels[::-1].take(reached // stride, mode="clip")]
+                made.path_costs[self._given_step(way)] = totals
         return made
 
     def row(self, y: int) -> Slice:

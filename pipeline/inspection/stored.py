@@ -91,6 +91,11 @@ class Entry:
         return np.concatenate(pieces)
 
     @property
+    def stride(self) -> int:
+        """2 if it holds every second pixel of every second row."""
+        return int(self.attributes.get("stride", 1))
+
+    @property
     def units(self) -> CostUnits:
         return CostUnits(float(self.attributes.get("largest_cost", 1)), float(self.attributes.get("byte_scale", 1)))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stereoline.data.datasets import find_scenes
-from stereoline.data.files import check_targets, write_files
+from stereoline.data.files import AnyPath, check_targets, write_files
 from stereoline.data.pairs import Found, Item, find_pairs
 from stereoline.errors import StereolineError
 from stereoline.jobs.disk import cache_needed, make_way
@@ -22,8 +22,6 @@ from stereoline.jobs.worker import Order
 from stereoline.matcher import MAX_THREADS, checked_threads
 from stereoline.memory import in_words, memory_limit
 from stereoline.version import VERSION
-
-AnyPath = str | os.PathLike[str]
 
 
 class Progress:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
+from stereoline.kernels.types import CHANNEL_BLOCK
 from stereoline.parameters import Parameters
 
 Depth = Annotated[int, Field(ge=1, le=16)]
@@ -12,6 +13,7 @@ Width = Annotated[int, Field(ge=1, le=1024)]
 
 class Architecture(Parameters):
     normalisation: ClassVar[str]
+    free: ClassVar[tuple[str, ...]] = ()  # what fine-tuning may change
 
     @property
     def image_channels(self) -> int:
@@ -118,7 +120,19 @@ class SwNetShape(ColourTower):
         return self.scale if self.halving == "none" else 4
 
 
-UNARY_CNN, PAIRWISE_CNN, SWNET = "unary-cnn", "pairwise-cnn", "swnet"
+class SurfaceNetShape(Architecture):
+    normalisation = "each image to mean 0 and deviation 1, and against nine pixels around each"
+
+    free = ("passes",)
+
+    passes: Depth = 2
+    # At a half of the image's size, at a quarter, and so on.
+    channels: Annotated[
+        tuple[Annotated[Width, Field(multiple_of=CHANNEL_BLOCK)], ...], Field(min_length=2, max_length=8)
+    ] = (32, 32, 48, 64, 64)
+
+
+UNARY_CNN, PAIRWISE_CNN, SWNET, SURFACE_NET = "unary-cnn", "pairwise-cnn", "swnet", "surface-net"
 MC_CNN_FAST, MC_CNN_ACCURATE, SGM_NET, SGM_NET_SIGNED = "mc-cnn-fast", "mc-cnn-accurate", "sgm-net", "sgm-net-signed"
 
 ARCHITECTURES: dict[str, type[Architecture]] = {
@@ -129,4 +143,5 @@ ARCHITECTURES: dict[str, type[Architecture]] = {
     UNARY_CNN: UnaryTower,
     PAIRWISE_CNN: PairwiseTower,
     SWNET: SwNetShape,
+    SURFACE_NET: SurfaceNetShape,
 }

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import nn
 
-from stereoline.errors import StereolineError
 from stereoline.kernels.types import Array
 from stereoline.networks.architectures import (
     MC_CNN_ACCURATE,
@@ -15,6 +14,7 @@ from stereoline.networks.architectures import (
     PAIRWISE_CNN,
     SGM_NET,
     SGM_NET_SIGNED,
+    SURFACE_NET,
     SWNET,
     UNARY_CNN,
     Architecture,
@@ -23,6 +23,7 @@ from stereoline.networks.architectures import (
 from stereoline.networks.cnn_crf import PairwiseCnn, UnaryCnn
 from stereoline.networks.mc_cnn import AccurateNetwork, FastNetwork
 from stereoline.networks.sgm_net import SgmNet
+from stereoline.networks.surface_net.network import SurfaceNet
 from stereoline.networks.swnet.network import SwNet
 from stereoline.networks.weights import Weights
 
@@ -34,6 +35,7 @@ _NETWORKS: dict[str, Callable[[Any], nn.Module]] = {
     UNARY_CNN: UnaryCnn,
     PAIRWISE_CNN: PairwiseCnn,
     SWNET: SwNet,
+    SURFACE_NET: SurfaceNet,
 }
 
 
@@ -44,7 +46,7 @@ def new_network(method: str, architecture: Architecture, seed: int = 0) -> Any:
     generator = torch.Generator().manual_seed(seed)
     tensors = {name: torch.zeros(like.shape, dtype=like.dtype) for name, like in network.state_dict().items()}
     network.load_state_dict(tensors, assign=True)
-    if isinstance(network, SwNet):
+    if isinstance(network, SwNet | SurfaceNet):
         network.initialise(generator)
         return network
     gain: Any = "linear" if isinstance(architecture, ColourTower) else "relu"  # tanh starts on its straight part
@@ -60,12 +62,7 @@ def tensors_of(network: nn.Module) -> dict[str, Array]:
 
 def loaded_network(weights: Weights) -> Any:
     network = new_network(weights.method, weights.architecture)
-    shapes = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
-    given = {name: tensor.shape for name, tensor in weights.tensors.items()}
-    if misfits := sorted(set(shapes.items()) ^ set(given.items())):
-        raise StereolineError(
-            f"the tensor {misfits[0][0]!r} of {weights!r} does not fit its architecture; train it again"
-        )
+    weights.require_shapes({name: tuple(tensor.shape) for name, tensor in network.state_dict().items()})
     network.load_state_dict({name: torch.tensor(tensor) for name, tensor in weights.tensors.items()})
     return network
 

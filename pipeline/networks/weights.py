@@ -64,7 +64,8 @@ class Weights:
     @functools.cached_property
     def digest(self) -> str:
         tensors = (part for item in sorted(self.tensors.items()) for part in item)
-        return fingerprint(self.method, json.dumps(self.cost, sort_keys=True), *tensors)
+        free = (repr(getattr(self.architecture, key)) for key in self.architecture.free)
+        return fingerprint(self.method, json.dumps(self.cost, sort_keys=True), *free, *tensors)
 
     def __hash__(self) -> int:
         return hash(self.digest)
@@ -74,6 +75,13 @@ class Weights:
 
     def __repr__(self) -> str:
         return repr(self.name)
+
+    def require_shapes(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        given = {name: tensor.shape for name, tensor in self.tensors.items()}
+        if misfits := sorted(set(shapes.items()) ^ set(given.items())):
+            raise StereolineError(
+                f"the tensor {misfits[0][0]!r} of {self!r} does not fit its architecture; train it again"
+            )
 
     def encode(self) -> bytes:
         record = {
@@ -106,3 +114,8 @@ def read_weights(path: Path) -> Weights:
 @functools.cache
 def shipped_weights(method: str) -> list[Weights]:
     return [weights for weights in map(read_weights, sorted(SHIPPED.glob(f"*{SUFFIX}"))) if weights.method == method]
+
+
+def nearest_to(cost: Mapping[str, Any] | None, choices: list[Weights]) -> Weights:
+    """Those that were trained behind that cost's method, or else the first."""
+    return max(choices, key=lambda weights: (weights.cost or {}).get("method") == (cost or {}).get("method"))

@@ -12,6 +12,7 @@ from stereoline.stages import (
     refine,
     sgm,
     sgm_net,
+    surface_net,
     swnet,
 )
 from stereoline.stages.method import METHODS, Method
@@ -30,5 +31,6 @@ __all__ = [
     "refine",
     "sgm",
     "sgm_net",
+    "surface_net",
     "swnet",
 ]

@@ -5,7 +5,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -16,7 +16,7 @@ from stereoline.kernels.cpu.census import census_costs, census_offsets
 from stereoline.kernels.cpu.costs import cost_rows, stored_costs
 from stereoline.kernels.cpu.tiling import even_part
 from stereoline.kernels.cpu.zncc import zncc_costs
-from stereoline.kernels.types import ZNCC_UNITS, Array, ConstantPenalties, Costs, CostSpec, CostUnits, Maps
+from stereoline.kernels.types import ZNCC_UNITS, Array, ConstantPenalties, Costs, CostSpec, CostUnits, Maps, strided
 from stereoline.kernels.workspace import Workspace
 from stereoline.stages.aggregation import Aggregating
 from stereoline.stages.method import VOLUME_AXES, Job, Method, Pair, register
@@ -80,6 +80,7 @@ class CostMethod(Aggregating):
     arrays = ("volume",)
     usual_form: ClassVar[Form] = "byte"  # of SGM
     trains_as: ClassVar[Form] = "byte"  # of the volumes that penalties are trained on
+    stride: ClassVar[int] = 1
 
     form: Form = "byte"
 
@@ -107,8 +108,19 @@ class CostMethod(Aggregating):
         return whole_volume(workspace, self.costs(pair, workspace, dtype), dtype)
 
     def spec(self, pair: Pair) -> CostSpec:
-        height, width = pair.views.left.shape
-        return CostSpec(height, width, pair.disparities, self.units())
+        return CostSpec(*strided(pair.views.left.shape, self.stride), pair.disparities, self.units(), self.stride)
+
+    def require_every_pixel(self, user: str) -> None:
+        if self.stride > 1:
+            raise StereolineError(
+                f"{user} needs a cost for every pixel, which {self.method} does not give; "
+                "use another preset, or penalty.method=fixed and no aggregation"
+            )
+
+    def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
+        if self.aggregations:
+            self.require_every_pixel("aggregation")
+        return self
 
     def identity(self) -> dict[str, Any]:
         """What penalties are trained for."""
@@ -149,7 +161,7 @@ class CostMethod(Aggregating):
         return self.held(stored.arrays["volume"], pair)
 
     def bytes_per_pixel(self, labels: int) -> int:
-        return labels * np.dtype(self.dtype).itemsize
+        return -(-labels * np.dtype(self.dtype).itemsize // self.stride**2)
 
     def working_bytes(self, shape: tuple[int, int], labels: int, is_cached: bool, band_bytes: int) -> float:
         is_held = is_cached or self.is_dear or (self.form == "byte" and self.units().byte_scale != 1)
@@ -175,7 +187,8 @@ class VolumeCost(CostMethod):
         return workspace.run(stored_costs, self.volume(pair, workspace, dtype), self.spec(pair), dtype)
 
 
-def cost_before(earlier: Mapping[str, Method]) -> CostMethod:
+def cost_before(earlier: Mapping[str, Method], dense_for: str | None = None) -> CostMethod:
+    """`dense_for` names what needs a cost for every pixel."""
     cost = earlier.get("cost")
     if cost is None:
         raise StereolineError("a penalty is in the units of a cost; put a cost step before it")
@@ -184,6 +197,8 @@ def cost_before(earlier: Mapping[str, Method]) -> CostMethod:
             f"{cost.method} makes features for hourglass, not costs for sgm or crf; "
             f"use the preset {cost.method} with its own stages, or another cost"
         )
+    if dense_for:
+        cost.require_every_pixel(dense_for)
     return cost
 
 
@@ -210,7 +225,21 @@ class Census(CostMethod):
         return ContrastRule(bits * 0.25, bits * 1.4, 7, 0.9)
 
     def costs(self, pair: Pair, workspace: Workspace, dtype: type) -> Costs:
-        return workspace.run(census_costs, pair.views, pair.disparities, self._offsets(), self.smooth)
+        return workspace.run(census_costs, pair.views, pair.disparities, self._offsets(), self.smooth, self.stride)
+
+
+@register
+class GridCensus(Census):
+    """The census costs of every second pixel of every second row, at every disparity."""
+
+    method, stride = "grid-census", 2
+
+    window: Window = "9x3"  # its code fits two bytes
+
+    def usual_penalties(self) -> ConstantPenalties:
+        """A low P2 keeps thin things, which have half as many pixels to pay for it."""
+        bits = self.units().largest
+        return ConstantPenalties(round(bits * 0.4), bits)
 
 
 @register

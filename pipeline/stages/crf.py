@@ -10,7 +10,7 @@ from pydantic import Field, PrivateAttr
 from stereoline.cache import Stored, Writer
 from stereoline.errors import StereolineError
 from stereoline.kernels.cpu.dual_mm import dual_mm
-from stereoline.kernels.types import Array, ConstantPenalties, EdgeWeights, Winners
+from stereoline.kernels.types import Array, ConstantPenalties, EdgeWeights, Winners, strided
 from stereoline.stages.cost import cost_before
 from stereoline.stages.edge_weights import Contrast, Weighting
 from stereoline.stages.method import VOLUME_AXES, Iteration, Job, Method, Pair, register
@@ -44,7 +44,7 @@ class DualMm(Regulariser):
         if isinstance(penalty, HandSetPenalties):
             penalty.require_order("crf")
         fitted = self.model_copy()
-        fitted._cost_type = cost_before(earlier).dtype
+        fitted._cost_type, fitted._stride = cost_before(earlier).dtype, cost_before(earlier).stride
         return fitted
 
     def solve(self, job: Job, entry: Writer | None) -> Regularised:
@@ -63,7 +63,9 @@ class DualMm(Regulariser):
         return Regularised(Winners(*winners), iterations_from(energies, bounds))
 
     def working_bytes(self, shape: tuple[int, int], labels: int, is_cached: bool, band_bytes: int) -> float:
-        return math.prod(shape) * (labels * (7 + np.dtype(self._cost_type).itemsize + 4 * is_cached) + 40)
+        return math.prod(strided(shape, self._stride)) * (
+            labels * (7 + np.dtype(self._cost_type).itemsize + 4 * is_cached) + 40
+        )
 
     def bytes_per_pixel(self, labels: int) -> int:
-        return 4 * (labels + len(Winners._fields))
+        return 4 * (labels + len(Winners._fields)) // self._stride**2

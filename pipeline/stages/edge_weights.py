@@ -72,7 +72,7 @@ class Contrast(HandSetPenalties, Weighting):
     beta: Annotated[float, Field(gt=0, le=16)] | None = None
 
     def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
-        usual = cost_before(earlier).usual_contrast()._asdict()
+        usual = cost_before(earlier, self.method).usual_contrast()._asdict()
         return self.model_copy(update={key: float(usual[key]) for key, value in self if value is None})
 
     def edge_weights(self, job: Job) -> Floats:

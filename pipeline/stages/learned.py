@@ -20,7 +20,7 @@ def as_weights(given: object) -> Weights:
 
 
 class Learned(Method):
-    context_bytes = 16
+    context_bytes, needs_torch = 16, True
 
     # Read once, and keyed by content: a file that changes later cannot be credited with these results.
     weights: Annotated[Any, BeforeValidator(as_weights), PlainSerializer(lambda found: found and found.digest)] = None
@@ -39,6 +39,9 @@ class Learned(Method):
         """Why those weights cannot serve, as the end of a sentence about them."""
         return None if weights.method == self.method else f"are for {weights.method}, not {self.method}"
 
+    def shipped(self, earlier: Mapping[str, Method]) -> list[Weights]:
+        return shipped_weights(self.method)
+
     def remedy(self) -> str:
         return f"run 'stereoline train {self.method}' with these settings, and use its result"
 
@@ -48,7 +51,7 @@ class Learned(Method):
             if reason := self.misfit(self.weights, earlier):
                 raise StereolineError(f"the weights {self.weights!r} {reason}; {remedy}")
             return self
-        shipped = shipped_weights(self.method)
+        shipped = self.shipped(earlier)
         for weights in shipped:
             if not self.misfit(weights, earlier):
                 return self.model_copy(update={"weights": weights})
@@ -70,5 +73,5 @@ class LearnedForCost(Learned):
     """Penalties, which fit only the cost that they were trained for."""
 
     def misfit(self, weights: Weights, earlier: Mapping[str, Method]) -> str | None:
-        difference = cost_before(earlier).difference_from(weights.cost or {})
+        difference = cost_before(earlier, self.method).difference_from(weights.cost or {})
         return super().misfit(weights, earlier) or (difference and f"were trained for {difference}")

@@ -86,6 +86,7 @@ class Method(Parameters):
     arrays: ClassVar[tuple[str, ...]] = ()  # those of its cache entry that `restore` reads
     is_dear: ClassVar[bool] = False  # dearer to compute than to read, and so cached even if no stage is named
     context_bytes: ClassVar[int] = 0  # what a piece needs for each pixel of the whole pair
+    needs_torch: ClassVar[bool] = False
     code: ClassVar[str]
 
     @property

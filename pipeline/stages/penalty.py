@@ -77,6 +77,7 @@ class Dynamic(HandSetPenalties):
     tau: Annotated[float, Field(gt=0, le=1e6)] = 0.2
 
     def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
+        cost_before(earlier, "the dynamic rule")
         fitted = super().fitted_to(earlier)
         fitted.require_order("the dynamic rule")
         return fitted

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -21,6 +21,7 @@ class Standard(Method):
     stage, method = "refine", "standard"
     needs = (REGULARISER,)
     arrays = Maps._fields
+    least_confidence: ClassVar[float] = 0.05  # that `depth` takes by default
 
     subpixel: Literal["equiangular", "parabola", "none"] = "equiangular"
     check: bool = True
@@ -40,9 +41,17 @@ class Standard(Method):
             return self.model_copy(update={"subpixel": regulariser.own_fit})
         return self
 
+    def refinement(self) -> Refinement:
+        return Refinement(*(getattr(self, name) for name in Refinement._fields))
+
+    def standard_maps(self, job: Job, how: Refinement) -> Maps:
+        return job.workspace.run(refine, job.inputs[REGULARISER].winners, job.pair.views, job.pair.disparities, how)
+
+    def finished_maps(self, job: Job) -> Maps:
+        return self.standard_maps(job, self.refinement())
+
     def run(self, job: Job, entry: Writer | None) -> Maps:
-        winners, pair = job.inputs[REGULARISER].winners, job.pair
-        maps = job.workspace.run(refine, winners, pair.views, pair.disparities, Refinement(**dict(self)))
+        maps = self.finished_maps(job)
         if entry:
             entry.put(maps._asdict(), MAP_AXES)
         return maps

@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from typing import ClassVar, NamedTuple
 
+from pydantic import PrivateAttr
+
 from stereoline.cache import Stored, Writer
 from stereoline.kernels.types import Maps, Winners
 from stereoline.kernels.workspace import Workspace
@@ -19,6 +21,8 @@ class Regulariser(Method):
     needs: ClassVar[tuple[str, ...]] = ("cost", "penalty")
     brings: ClassVar[tuple[str, str]]  # a stage and its method, when it replaces a preset's regulariser
     own_fit: ClassVar[str | None] = None  # the sub-pixel fit that its winners are made for, if only one will do
+
+    _stride: int = PrivateAttr(1)  # of its cost
 
     @property
     def role(self) -> str:

@@ -1,6 +1,5 @@
 """The `sgm` stage: Hirschmüller's semi-global matching."""
 
-import math
 from collections.abc import Callable, Mapping
 from typing import Literal, Self
 
@@ -10,7 +9,7 @@ from stereoline.cache import Writer
 from stereoline.errors import StereolineError
 from stereoline.kernels.cpu.costs import stored_costs
 from stereoline.kernels.cpu.sgm import semi_global_match
-from stereoline.kernels.types import Array, Costs, EdgeWeights, Winners, total_type
+from stereoline.kernels.types import Array, Costs, EdgeWeights, Winners, strided, total_type
 from stereoline.stages.aggregation import Aggregating
 from stereoline.stages.cost import FORMS, Form, cost_before
 from stereoline.stages.edge_weights import Weighting, as_maps
@@ -38,7 +37,7 @@ class Sgm(Regulariser, Aggregating):
         return np.float32 if self.aggregations else total_type(self.dtype)
 
     def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
-        cost, penalty = cost_before(earlier), earlier["penalty"]
+        cost, penalty = cost_before(earlier, "aggregation" if self.aggregations else None), earlier["penalty"]
         if isinstance(penalty, LearnedPenalties | Weighting):
             if self.paths != 4:
                 raise StereolineError(f"{penalty.method} has penalties for 4 paths, not {self.paths}; set sgm.paths=4")
@@ -53,7 +52,9 @@ class Sgm(Regulariser, Aggregating):
                     f"a penalty of {largest:g} would overflow SGM's bytes, which hold up to {limit:g} with this cost; "
                     "lower it, or set sgm.form=float32"
                 )
-        return self.model_copy(update={"form": form})
+        fitted = self.model_copy(update={"form": form})
+        fitted._stride = cost.stride
+        return fitted
 
     def _winners(self, job: Job, costs: Costs, take_totals: Callable[[Array], None] | None) -> Winners:
         penalties = job.inputs["penalty"]
@@ -81,11 +82,11 @@ class Sgm(Regulariser, Aggregating):
         return Regularised(self._winners(job, costs, take_totals))
 
     def working_bytes(self, shape: tuple[int, int], labels: int, is_cached: bool, band_bytes: int) -> float:
-        (height, width), size = shape, np.dtype(self.dtype).itemsize
+        (height, width), size = strided(shape, self._stride), np.dtype(self.dtype).itemsize
         row = (self.paths // 2 - 1) * width * labels * size
         band = min(max(band_bytes, 64 // size * row), (height + 64) * row) + 64 * width * labels * 4 * is_cached
         states = labels * size**2 * self.paths / 32 + self.aggregating_bytes(labels)
-        return band + math.prod(shape) * (states + 10 * size)
+        return band + height * width * (states + 10 * size)
 
     def bytes_per_pixel(self, labels: int) -> int:
-        return (labels + len(Winners._fields)) * np.dtype(self._total_type()).itemsize
+        return -(-(labels + len(Winners._fields)) * np.dtype(self._total_type()).itemsize // self._stride**2)

@@ -13,7 +13,8 @@ _NO_REFINEMENT = Refinement("none", check=False, check_tolerance=0, speckle_size
 def describe_volume(entry: Writer, spec: CostSpec) -> None:
     """Record what the volume means, for readers that have only the file."""
     entry.describe(
-        image_scale=1.0,
+        image_scale=1 / spec.stride,
+        stride=spec.stride,
         first_disparity=spec.disparities[0],
         largest_cost=float(spec.units.largest),
         byte_scale=spec.units.byte_scale,

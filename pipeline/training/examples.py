@@ -43,6 +43,8 @@ class Example(NamedTuple):
 
     def errors(self, labels: Array, threshold: float) -> int:
         """How many visible pixels those labels miss by more."""
+        if labels.shape != self.truth.shape:  # those of every second pixel
+            labels = labels.repeat(2, 0).repeat(2, 1)[: self.truth.shape[0], : self.truth.shape[1]]
         disparities = labels[self.visible].astype(np.float32) + self.pair.disparities[0]
         return int(np.count_nonzero(abs(disparities - self.truth[self.visible]) > threshold))
 

@@ -4,10 +4,12 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
+import numpy as np
 from numpy.random import Generator, default_rng
 
 from stereoline.data.scenes import Scene
 from stereoline.training.examples import Example, load_example
+from stereoline.training.job import TrainingJob
 
 Source = TypeVar("Source")
 
@@ -51,3 +53,23 @@ class Library(Generic[Source]):
 
     def draw(self, step: int, rng: Generator) -> Source:
         return self._source((step // _STEPS_PER_SCENE + int(rng.integers(self._held))) % self._count)
+
+
+class Libraries:
+    """One for each dataset. A `power` under 1 draws from a small one more often than its size would have it."""
+
+    def __init__(self, job: TrainingJob, power: float, in_colour: bool = False) -> None:
+        datasets = dict.fromkeys(scene.dataset for scene in job.training)
+        groups = [[scene for scene in job.training if scene.dataset == name] for name in datasets]
+        self._libraries = [plain_library(scenes, job.disparities, in_colour) for scenes in groups]
+        self._shares = np.power(list(map(len, groups)), power)
+        for library in self._libraries:
+            library.fill(job.show)
+
+    def draw(self, step: int, count: int, rng: Generator) -> list[Example]:
+        chosen = rng.choice(len(self._shares), count, p=self._shares / self._shares.sum())
+        return [self._libraries[index].draw(step, rng) for index in chosen]
+
+
+def plain_library(scenes: Sequence[Scene], disparities: range, in_colour: bool) -> Library[Example]:
+    return Library(scenes, disparities, lambda example: example, in_colour, 3 if in_colour else 1)

@@ -24,12 +24,13 @@ from stereoline.networks.running import map_pieces, one_torch_thread
 from stereoline.networks.weights import Weights
 from stereoline.training.checkpoints import Checkpoint
 from stereoline.training.job import History, Point, Positive, Settings, TrainingJob
+from stereoline.training.muon import Muon
 
 _STEPS_AHEAD, _LARGEST_GRADIENT = 4, 10.0
 
 
 class DescentSettings(Settings):
-    optimizer: Literal["adam", "sgd"] = "adam"
+    optimizer: Literal["adam", "muon", "sgd"] = "adam"
     rate: Positive = 1e-3
     precision: Literal["auto", "float32"] = "auto"
 
@@ -109,7 +110,7 @@ def _set_gradients(lesson: Lesson, pieces: Sequence[Any]) -> float:
     @torch.enable_grad()
     def differentiate(piece: Any) -> tuple[Tensor, ...]:
         loss = lesson.loss(piece, threads_each) / len(pieces)
-        return loss.detach(), *torch.autograd.grad(loss, parameters)
+        return loss.detach(), *torch.autograd.grad(loss, parameters, materialize_grads=True)
 
     results = map_pieces(differentiate, pieces, lesson.job.threads, lesson.device, threads_each)
     loss, *gradients = (sum(terms[1:], terms[0]) for terms in zip(*results, strict=True))
@@ -128,9 +129,9 @@ class _State:
             lesson.network,
             [{"params": members, "times": times} for members, times in lesson.groups()],
         )
-        is_adam = lesson.settings.optimizer == "adam"
+        adaptive = {"adam": torch.optim.Adam, "muon": Muon}.get(lesson.settings.optimizer)
         self.optimizer = (
-            torch.optim.Adam(parameters, betas=lesson.betas) if is_adam else torch.optim.SGD(parameters, momentum=0.9)
+            adaptive(parameters, betas=lesson.betas) if adaptive else torch.optim.SGD(parameters, momentum=0.9)
         )
         self.best = tensors_of(self.network)
         self.losses: list[float] = []  # since the last validation

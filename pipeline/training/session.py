@@ -10,21 +10,20 @@ from typing import Any, NamedTuple
 from stereoline.cache import Store
 from stereoline.configuration import checked_steps, flattened, step_parameters
 from stereoline.data.datasets import find_scenes
-from stereoline.data.files import check_targets, write_files
+from stereoline.data.files import AnyPath, check_targets, write_files
 from stereoline.devices import uses_card
 from stereoline.errors import StereolineError, unknown
 from stereoline.kernels.workspace import DeviceError
 from stereoline.matcher import DEFAULT_CACHE_LIMIT, checked_range, checked_threads
 from stereoline.memory import byte_count
-from stereoline.networks.architectures import ARCHITECTURES, PAIRWISE_CNN, UNARY_CNN
+from stereoline.networks.architectures import ARCHITECTURES, PAIRWISE_CNN, SURFACE_NET, UNARY_CNN
 from stereoline.networks.weights import SUFFIX
 from stereoline.stages import METHODS
+from stereoline.stages.cost import cost_before
 from stereoline.training.examples import split
 from stereoline.training.job import History, Settings, TrainingJob, beside, weights_beside
 from stereoline.training.plot import plot_history
 from stereoline.training.search import SearchSettings, search_penalties
-
-AnyPath = str | os.PathLike[str]
 
 SEARCHED = ("fixed", "dynamic", "contrast")
 JOINT = {"joint": (UNARY_CNN,), PAIRWISE_CNN: (UNARY_CNN, PAIRWISE_CNN)}  # and the weights that each writes
@@ -91,7 +90,7 @@ def _plan(
         if method == "contrast":
             parameters = _crf_parameters(method, changes, preset, config)
         else:
-            parameters = step_parameters(preset, config, changes | {"penalty.method": method}, named=["sgm"])
+            parameters = step_parameters(preset, config, changes | {"penalty.method": method}, "census", ["sgm"])
         return search, lambda job: search_penalties(job, parameters, search)
 
     if method in JOINT:
@@ -110,6 +109,12 @@ def _plan(
             raise StereolineError(f"{other} has no part in training {method}; drop it, and fine-tune with --from")
         parameters = step_parameters(preset, config, changes, default_preset="sgm-net")
         steps = checked_steps({name: parameters.get(name, {}) for name in ("rectify", "cost")})
+        cost_before({"cost": steps[-1].method}, method)
+    elif method == SURFACE_NET:
+        parameters = step_parameters(preset, config, {"refine.method": method} | changes, default_preset="balanced")
+        if parameters["refine"]["method"] != method or "weights" in parameters["refine"]:
+            raise StereolineError("refine.method and refine.weights have no part in training; fine-tune with --from")
+        steps = checked_steps({name: values for name, values in parameters.items() if name != "depth"})
     elif changes or preset or config:
         raise StereolineError(f"{method} is trained apart from any pipeline; give only train. and network. settings")
     return descent, lambda job: train_network(job, steps, descent, shape, start)
@@ -139,8 +144,8 @@ def train(
     """Train a network, or search for hand-set penalties. The same call resumes one that was stopped.
 
     Args:
-        method: mc-cnn-fast, mc-cnn-accurate, sgm-net, sgm-net-signed, unary-cnn, joint, pairwise-cnn, swnet; or,
-            for a search, fixed, dynamic or contrast.
+        method: mc-cnn-fast, mc-cnn-accurate, sgm-net, sgm-net-signed, unary-cnn, joint, pairwise-cnn, swnet,
+            surface-net; or, for a search, fixed, dynamic or contrast.
         data: one or more datasets: folders, or "synthetic:COUNT".
         output: a file, or a folder for it. The plot and the checkpoint lie beside it.
         cache_dir: for the cost volumes, which SGM-Net and the searches need.
@@ -160,7 +165,7 @@ def train(
     chosen, run = _plan(
         method, dict(flattened(settings or {})), preset, None if config is None else Path(config), start
     )
-    if not cache_dir and method not in (*METHODS["cost"], *JOINT):
+    if not cache_dir and method not in (*METHODS["cost"], *JOINT, SURFACE_NET):
         raise StereolineError(f"{method} is trained on cached cost volumes; give a cache_dir")
     roots = [data] if isinstance(data, str | os.PathLike) else data
     found = {scene.path: scene for root in roots for scene in find_scenes(Path(os.path.expanduser(root)))}

@@ -1,6 +1,5 @@
 """How SWNet learns: each hourglass's soft argmin should be the truth."""
 
-import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -18,7 +17,7 @@ from stereoline.networks.swnet.layers import KEEPS_STATISTICS
 from stereoline.networks.swnet.network import MULTIPLE, SwNet, planes_for
 from stereoline.networks.swnet.regression import between_planes, pixel_costs, soft_argmin
 from stereoline.training.job import Count, Positive, Strength, TrainingJob, Weight
-from stereoline.training.library import Library
+from stereoline.training.library import Libraries, plain_library
 from stereoline.training.loop import DescentSettings, Lesson
 from stereoline.training.mc_cnn import cross_entropy
 from stereoline.training.windows import Frame, Window, same_window, varied_window
@@ -99,17 +98,13 @@ class SwNetLesson(Lesson):
         super().__init__(job, network, settings)
         self._epochs, self._channels = _EPOCHS.get(settings.schedule), network.architecture.image_channels
         self._crops = settings.batch * settings.batches
-        library = functools.partial(Library, disparities=job.disparities, prepare=lambda example: example)
-        library = functools.partial(library, in_colour=self._channels > 1, bulk=3 if self._channels > 1 else 1)
+        in_colour = self._channels > 1
         if self._epochs:
-            self._libraries = [library(job.training)]
+            self._library = plain_library(job.training, job.disparities, in_colour)
             self.usual_steps = math.ceil(sum(count for count, _ in self._epochs) * len(job.training) / self._crops)
         else:
-            datasets = dict.fromkeys(scene.dataset for scene in job.training)
-            self._libraries = [library([s for s in job.training if s.dataset == name]) for name in datasets]
-            for each in self._libraries:
-                each.fill(job.show)
-        held_out, rng = library(job.validation), np.random.default_rng(job.seed)
+            self._libraries = Libraries(job, 1 / 2, in_colour)
+        held_out, rng = plain_library(job.validation, job.disparities, in_colour), np.random.default_rng(job.seed)
         examples = map(held_out.at, itertools.cycle(range(len(held_out))))
         self._validation = [
             self._batch(list(itertools.islice(examples, settings.batch)), 0, 1, rng) for _ in range(_VALIDATION_BATCHES)
@@ -137,12 +132,11 @@ class SwNetLesson(Lesson):
         return Batch(first, second, torch.from_numpy(labels), frame.disparities)
 
     def batch(self, step: int, rng: Generator) -> list[tuple[int, Batch]]:
-        settings, size, libraries = self.settings, self._crops, self._libraries
+        settings, size = self.settings, self._crops
         if self._epochs:
-            examples = [libraries[0].in_turn(step * size + index, self.job.seed) for index in range(size)]
-        else:  # a small dataset is drawn from more often than its size would have it
-            shares = np.sqrt(list(map(len, libraries)))
-            examples = [libraries[at].draw(step, rng) for at in rng.choice(len(shares), size, p=shares / shares.sum())]
+            examples = [self._library.in_turn(step * size + index, self.job.seed) for index in range(size)]
+        else:
+            examples = self._libraries.draw(step, size, rng)
         groups = (examples[index :: settings.batches] for index in range(settings.batches))
         return list(enumerate(self._batch(group, settings.augmentation, settings.pixels, rng) for group in groups))
 

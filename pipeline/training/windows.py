@@ -44,7 +44,7 @@ def _within(labels: Floats, count: int) -> Floats:
     return np.where((labels >= 0) & (labels < count), labels, np.float32(np.nan))
 
 
-def _start(rng: Generator, extent: float, length: int) -> float:
+def span_start(rng: Generator, extent: float, length: int) -> float:
     """Of a span inside the image, or around it."""
     return float(rng.uniform(min(length - extent, 0), max(length - extent, 0)))
 
@@ -52,7 +52,7 @@ def _start(rng: Generator, extent: float, length: int) -> float:
 def same_window(example: Example, frame: Frame, channels: int, rng: Generator) -> Window:
     """The paper's: one window for both views, and no change to them."""
     size, (height, width) = (frame.width, frame.height), example.truth.shape
-    x, y = round(_start(rng, frame.width, width)), round(_start(rng, frame.height, height))
+    x, y = round(span_start(rng, frame.width, width)), round(span_start(rng, frame.height, height))
     mapping = np.array([[1.0, 0, x], [0, 1, y]])
     left, right = _views(example, channels, [mapping] * 2, [size] * 2)
     truth = _cut(example.truth, mapping, size, cv2.INTER_NEAREST, np.nan)
@@ -63,7 +63,7 @@ def varied_window(example: Example, frame: Frame, channels: int, strength: float
     """The right window is moved so that the truth lies somewhere in the band. `strength` scales all other changes."""
     scale, stretch, lean, sag = strength * rng.normal(0, (0.2, 0.1, 0.07, 0.15))
     across, down, (height, width) = math.exp(scale + stretch), math.exp(scale), example.truth.shape
-    x, y = _start(rng, across * frame.width, width), _start(rng, down * frame.height, height)
+    x, y = span_start(rng, across * frame.width, width), span_start(rng, down * frame.height, height)
     if strength and rng.random() < 0.2:  # upside down
         y, down = y + down * (frame.height - 1), -down
     mapping, size = np.array([[across, 0, x], [0, down, y]]), (frame.width, frame.height)
@@ -73,7 +73,7 @@ def varied_window(example: Example, frame: Frame, channels: int, strength: float
     count, margin = len(frame.disparities), -frame.disparities[0]
     known = truth[np.isfinite(truth)]
     least, most = np.quantile(known, (0.02, 0.98)) if known.size else (0, 0)
-    lowest = least - _start(rng, most - least, count - 1)
+    lowest = least - span_start(rng, most - least, count - 1)
     moved = mapping + np.array([[0, lean, -across * (lowest + margin)], [0, 0, sag]])
     views = _views(example, channels, [mapping, moved], [size, (frame.width + margin, frame.height)])
 

@@ -31,8 +31,10 @@ def by_pixels(squares):
 
 @on_every_backend
 def test_textures_equal_reference(case):
-    views, scalings = random_views(case.rng, case.shape(simulated=200)), np.float32([[100, 40], [90, 30]])
-    np.testing.assert_allclose(case.run(textures_of, views, scalings), reference.textures(views, scalings), atol=1e-3)
+    views, scalings = random_views(case.rng, case.shape(simulated=200)), np.float32([[100, 1 / 40], [90, 1 / 30]])
+    np.testing.assert_allclose(
+        case.run(textures_of, views, scalings), reference.textures(views, [(100, 40), (90, 30)]), atol=1e-3
+    )
 
 
 @on_every_backend

@@ -2,6 +2,7 @@
 
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,12 +10,14 @@ import pytest
 import torch
 from skimage.data import stereo_motorcycle
 
-from stereoline import Matcher, StereolineError, match
+import stereoline
+from stereoline import StereolineError
 from stereoline.kernels.cuda.card import open_card
 
 from scenes import assert_same_maps
 
 pytestmark = pytest.mark.card
+Matcher, match = (partial(call, preset="census") for call in (stereoline.Matcher, stereoline.match))
 
 
 def pair(width, height):
@@ -36,6 +39,7 @@ def needs_free(size):
         ((640, 480), (0, 63), {"cost.method": "zncc", "penalty.p1": 0.5, "penalty.p2": 0.4}),
         ((640, 480), (0, 63), {"sgm.form": "float32", "cost.window": "9x7", "cost.sparse": False}),
         ((1920, 1080), (0, 255), {"refine.fill": False}),
+        ((1241, 375), (-7, 120), {"cost.method": "grid-census"}),
         ((1500, 100), (-700, 700), {}),
     ],
     ids=str,
@@ -45,6 +49,11 @@ def test_equals_the_cpu(size, ends, settings):
     for masks in ({}, {"left_mask": left[..., 0] < 200, "right_mask": right[..., 2] > 20}):
         on_card, on_cpu = (match(left, right, device=device, **masks, **options) for device in ("cuda", "cpu"))
         assert_same_maps(on_card, on_cpu)
+
+
+def test_surface_net_is_the_cpus_within_rounding():
+    on_card, on_cpu = (match(*pair(1241, 375), preset="balanced", device=device) for device in ("cuda", "cpu"))
+    assert np.mean(abs(on_card.disparity - on_cpu.disparity) < 0.01) > 0.999
 
 
 def test_over_2_to_the_32_cells():

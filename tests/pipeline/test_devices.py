@@ -21,11 +21,12 @@ from stereoline.kernels.cuda.workspace import CudaWorkspace
 from stereoline.kernels.types import ZNCC_UNITS, CostSpec, PenaltyMaps
 
 import reference
+from learning import random_weights
 from scenes import assert_same_maps, box_scene
 from simulator import SimulatedCard
 
 LEFT, RIGHT, _ = box_scene(4, 12, 1, 3)
-SMALL = {"disparity_range": (-1, 4), "settings": {"refine.speckle_size": 3}}
+SMALL = {"preset": "census", "disparity_range": (-1, 4), "settings": {"refine.speckle_size": 3}}
 
 
 @pytest.fixture
@@ -80,15 +81,25 @@ def actions(card):
         SMALL | {"preset": "sgm-net", "stages": "cost"},
         SMALL | {"stages": "crf,refine", "settings": {"crf.iterations": 1}},
         SMALL | {"settings": {"cost.aggregations": 1, "sgm.aggregations": 1, "refine.rays": 16, "refine.bilateral": 1}},
-        {"settings": {"refine.fill": False, "refine.speckle_size": 0}},
+        SMALL | {"preset": "fast", "right_view": True, "left_mask": LEFT > 40},
+        {"preset": "census", "settings": {"refine.fill": False, "refine.speckle_size": 0}},
     ],
-    ids=["right view", "zncc", "cost alone", "mc-cnn", "crf", "options without kernels", "range estimated"],
+    ids=["right view", "zncc", "cost alone", "mc-cnn", "crf", "options without kernels", "fast", "range estimated"],
 )
 def test_equals_the_cpu(card, options):
     result = match(LEFT, RIGHT, device="cuda", **options)
     assert_same_maps(result, match(LEFT, RIGHT, device="cpu", **options))
     assert result.device == "cuda" and "launch" in actions(card)
     assert type(result.disparity) is np.ndarray
+
+
+def test_surface_net_is_the_cpus_within_rounding(card, stream):
+    weights = random_weights("surface-net", channels=(16, 16))
+    options = SMALL | {"preset": "balanced", "settings": {"refine.weights": weights}, "right_view": True}
+    result = match(tensor(LEFT), tensor(RIGHT), device="cuda", **options)
+    expected = match(LEFT, RIGHT, **options)
+    for name in ("disparity", "confidence", "right_disparity"):
+        np.testing.assert_allclose(getattr(result, name).cpu(), getattr(expected, name), atol=1e-3)
 
 
 @pytest.mark.parametrize(("maker", "user"), [("cpu", "cuda"), ("cuda", "cpu")])
@@ -215,7 +226,7 @@ def test_without_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, cards.__name__)
     monkeypatch.setitem(sys.modules, "cuda.bindings", None)
     monkeypatch.setattr(devices, "AUTO_TAKES_A_CARD", True)
-    assert match(LEFT, RIGHT).device == "cpu"
+    assert match(LEFT, RIGHT, **SMALL).device == "cpu"
     with pytest.raises(StereolineError, match=r"cannot be loaded \(.*cuda.bindings.*; run pip install"):
         Matcher(device="cuda")
 

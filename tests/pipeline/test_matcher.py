@@ -126,7 +126,7 @@ def test_in_a_forked_child_after_use_in_the_parent():
 
 
 def test_pickles_without_its_buffers():
-    matcher = Matcher(settings={"penalty.p2": 60})
+    matcher = Matcher("census", settings={"penalty.p2": 60})
     expected, pickled = matcher(LEFT, RIGHT).disparity, pickle.dumps(matcher)
     assert len(pickled) < 5000
     np.testing.assert_array_equal(pickle.loads(pickled)(LEFT, RIGHT).disparity, expected)

@@ -40,10 +40,12 @@ def test_pieces_cover_the_pair_once_and_fit(rng):
 @pytest.mark.parametrize(
     ("options", "share"),
     [
-        ({}, 0.999),
-        ({"settings": {"penalty.method": "dynamic", "sgm.paths": 8}}, 0.999),
+        ({"preset": "census"}, 0.999),
+        ({"preset": "fast"}, 0.99),
+        ({"preset": "balanced"}, 0.97),
+        ({"preset": "census", "settings": {"penalty.method": "dynamic", "sgm.paths": 8}}, 0.999),
         ({"preset": "sgm-net"}, 0.995),
-        ({"stages": "crf,refine"}, 0.99),
+        ({"preset": "census", "stages": "crf,refine"}, 0.99),
         ({"preset": "cnn-crf"}, 0.98),
         ({"preset": "swnet"}, 0.9),
     ],
@@ -58,6 +60,7 @@ def test_pieces_agree_with_the_whole(small_pieces, options, share):
 
 def test_pieces_have_depth_a_right_view_and_their_own_entries(small_pieces, tmp_path):
     options = RANGE | {"calibration": Calibration.from_focal(99, 1), "right_view": True, "left_mask": PAIR.left > 9}
+    options["preset"] = "census"
     whole, cut = (match(*PAIR[:2], **options, memory=memory) for memory in (None, 1))
     for name in ("depth", "right_disparity"):
         assert np.isclose(getattr(whole, name), getattr(cut, name), 0.05, equal_nan=True).mean() > 0.99

@@ -134,7 +134,7 @@ def test_fused_staged_and_cached_runs_are_equal(run, settings):
 
 
 def test_entries_hold_the_volumes_and_their_meaning(run):
-    result = run(settings={"penalty.p1": 7, "penalty.p2": 30})
+    result = run(preset="census", settings={"penalty.p1": 7, "penalty.p2": 30})
     costs = reference.census(plain_views(LEFT, RIGHT), range(-2, 21), (9, 5), True, True)
     totals = reference.sgm_totals(costs, ConstantPenalties(7, 30), 4, range(-2, 21))
     for step, volume in zip((step for step in result.steps[1:] if step.entry), (costs, totals), strict=True):

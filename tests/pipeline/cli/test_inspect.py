@@ -60,7 +60,7 @@ def test_the_report_stands_alone_and_names_stay_text(runs, page):
     assert page.locator("h1").all_inner_texts() == [MARKUP, "other.pfm"] and page.title().count(MARKUP) == 1
     assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.src.startsWith('data:'))")
     text = page.inner_text("main")
-    for words in (f"{MARKUP}.png", "differ by over 1", "p2=35", " ms", "bad-2", "energy and bound", "occluded"):
+    for words in (f"{MARKUP}.png", "differ by over 1", "p2=70", " ms", "bad-2", "energy and bound", "occluded"):
         assert words in text
 
 

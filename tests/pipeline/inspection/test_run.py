@@ -65,7 +65,7 @@ def test_arrays_are_the_results_and_nothing_is_recomputed(run, monkeypatch, kind
     for x, y in ((60, 70), (20, 12)):
         assert seen.disparities[seen.curves(x, y)["sgm"].argmin()] == round(result.disparity[y, x])
         assert all((cut.xs[cut.at], cut.ys[cut.at]) == (x, y) for cut in seen.slices(x, y))
-    assert report({"run": seen}).count(b"<figure>") == 9
+    assert report({"run": seen}).count(b"<figure>") == 11
 
 
 def test_the_hourglass_and_the_crf(run):
@@ -82,7 +82,7 @@ def test_what_is_not_cached_is_named(run, tmp_path):
     with pytest.raises(StereolineError, match="kept no stages"):
         inspect(run(stages=None))
     result = run(stages="sgm")
-    assert "need cost in the cache" in inspect(result).why_no_paths
+    assert "need cost and penalty in the cache" in inspect(result).why_no_paths
     with pytest.raises(StereolineError, match="outside the image"):
         inspect(result).curves(130, 0)
     for file in tmp_path.iterdir():

@@ -54,7 +54,7 @@ def test_outputs_mirror_the_names_and_equal_a_single_match(capfd):
     result = match("pairs/left/2.png", "pairs/right/2.png", **RANGE)
     np.testing.assert_array_equal(np.load("out/disparity/2.npy"), result.disparity)
     header, *rows = manifest()
-    assert (header["format"], header["version"], header["steps"]["penalty"]["p2"]) == (1, "0.1.0", 35)
+    assert (header["format"], header["version"], header["steps"]["penalty"]["p2"]) == (1, "0.1.0", 70)
     error = np.nanmean(abs(result.disparity - read_disparity("pairs/disparity/2.png")))
     assert rows[2]["figures"]["mean error"] == pytest.approx(error, abs=1e-3) and rows[2]["seconds"] > 0
     assert "4 pairs done, 0 failed" in capfd.readouterr().out and not Path("cache").exists()
@@ -83,7 +83,7 @@ def test_other_results_are_neither_mixed_in_nor_overwritten():
     before = maps("out")
     shutil.copytree("pairs", "others")
     for dataset, options, message in (
-        ("pairs", RANGE | {"settings": {"penalty.p2": 60}}, r"steps\.penalty\.p2 was 35\.0, and is 60\.0"),
+        ("pairs", RANGE | {"settings": {"penalty.p2": 60}}, r"steps\.penalty\.p2 was 70\.0, and is 60\.0"),
         ("pairs", {}, "disparity_range was"),
         ("others", RANGE, "dataset was"),
         ("pairs", RANGE | {"output": "pairs"}, "holds the dataset"),
