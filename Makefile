@@ -58,6 +58,13 @@ weights: .venv/installed
 		--from out/weights/first/swnet.safetensors --seed 1 --set train.validation=0.03 --set train.rate=0.0015 \
 		--set train.crop_height=112 --set train.crop_width=224 --set train.band=80
 	cp out/weights/swnet.safetensors pipeline/weights/
+	$(BIN)/stereoline train surface-net synthetic:800 $(FREE_DATA) --steps 13075 -o out/weights/ --overwrite \
+		--set train.validation=0.025
+	cp out/weights/surface-net.safetensors pipeline/weights/
+	$(BIN)/stereoline train surface-net synthetic:500:1000 $(FREE_DATA) --steps W2STEPS --preset accurate --overwrite \
+		-o out/weights/surface-net_mc-cnn.safetensors --from out/weights/surface-net.safetensors --seed 1 \
+		--set train.validation=0.03 --set train.rate=0.0007 --set train.augmentation=1 --set network.passes=3
+	cp out/weights/surface-net_mc-cnn.safetensors pipeline/weights/
 
 # SWNet's paper: 10 epochs on Scene Flow's training set, then 300 on KITTI 2015. A second call resumes.
 swnet-paper: out/paper/kitti.safetensors

@@ -210,18 +210,23 @@ def status_of_gap(status: Integer, occluded: Flag, filled: Flag) -> int:
 
 
 @rule
+def _doubt(status: Any, is_smooth: Any) -> Any:
+    return np.int32(2 if status == NO_DATA else 1 if is_smooth & (status & REJECTED != 0) else 0)
+
+
+@rule
 def between(first: Any, second: Any, levels: tuple[Any, Any, Any], void: Any) -> tuple[Any, Any, Any]:
     """A pixel's (disparity, confidence, status), from those of its two neighbours. `levels` are the three in the image.
 
-    On one surface it lies halfway. At an edge in depth it goes with the neighbour that looks more like it.
+    On one surface it lies halfway, and is measured if either is. At an edge it goes with the one that looks more alike.
     """
-    level = np.float32(levels[1])
-    first_gap, second_gap = abs(np.float32(levels[0]) - level), abs(np.float32(levels[2]) - level)
-    takes_first = (second[2] == NO_DATA) | ((first_gap <= second_gap) & (first[2] != NO_DATA))
+    level, half, is_smooth = np.float32(levels[1]), np.float32(0.5), abs(first[0] - second[0]) <= np.float32(_STEEPEST)
+    is_nearer = abs(np.float32(levels[0]) - level) <= abs(np.float32(levels[2]) - level)
+    doubts = _doubt(first[2], is_smooth), _doubt(second[2], is_smooth)
+    takes_first = (doubts[0] < doubts[1]) | ((doubts[0] == doubts[1]) & is_nearer)
+    disparity = product(first[0] + second[0], half) if is_smooth else first[0] if takes_first else second[0]
+    confidence = product(first[1] + second[1], half) if is_smooth else first[1] if takes_first else second[1]
     status = first[2] if takes_first else second[2]
-    is_smooth = abs(first[0] - second[0]) <= np.float32(_STEEPEST)
-    disparity = product(first[0] + second[0], np.float32(0.5)) if is_smooth else first[0] if takes_first else second[0]
-    confidence = first[1] if takes_first else second[1]
     return (
         disparity,
         np.float32(0) if void else confidence,

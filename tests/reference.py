@@ -228,10 +228,12 @@ def _doubled_rows(maps, image, void):
     for y, x in np.ndindex(image.shape):
         if y % 2:
             ends = [y - 1, y + 1] if y + 1 < len(image) else [y - 1]
-            with_data = [end for end in ends if status[end, x] != Status.NO_DATA] or ends[:1]
-            source = min(with_data, key=lambda end: abs(np.float32(image[end, x]) - np.float32(image[y, x])))
-            disparity[y, x] = disparity[ends, x].mean() if np.ptp(disparity[ends, x]) <= 3 else disparity[source, x]
-            confidence[y, x] = 0 if void[y, x] else confidence[source, x]
+            is_smooth = np.ptp(disparity[ends, x]) <= 3
+            gaps = abs(np.float32(image[ends, x]) - np.float32(image[y, x]))
+            source = ends[np.lexsort([gaps, is_smooth & (status[ends, x] & REJECTED != 0), status[ends, x] == 8])[0]]
+            for values in (disparity, confidence):
+                values[y, x] = values[ends if is_smooth else source, x].mean()
+            confidence[y, x] *= not void[y, x]
             guessed = Status.MISMATCHED | Status.FILLED if status[source, x] == Status.NO_DATA else status[source, x]
             status[y, x] = Status.NO_DATA if void[y, x] else guessed
     return disparity, confidence, status

@@ -30,6 +30,8 @@ _STEPS_AHEAD, _LARGEST_GRADIENT = 4, 10.0
 
 
 class DescentSettings(Settings):
+    fine_tuning: ClassVar[dict[str, Any]] = {}  # other defaults, when starting from trained weights
+
     optimizer: Literal["adam", "muon", "sgd"] = "adam"
     rate: Positive = 1e-3
     precision: Literal["auto", "float32"] = "auto"

@@ -103,7 +103,8 @@ def _plan(
 
     from stereoline.training.networks import LESSONS, train_network  # and torch with it
 
-    steps, descent = [], LESSONS[method].settings_type.checked("train", given)
+    kind = LESSONS[method].settings_type
+    steps, descent = [], kind.checked("train", given if start is None else kind.fine_tuning | given)
     if method in METHODS["penalty"]:
         if other := next((key for key in changes if not key.startswith(("cost.", "rectify."))), None):
             raise StereolineError(f"{other} has no part in training {method}; drop it, and fine-tune with --from")

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -26,10 +26,13 @@ from stereoline.training.loop import DescentSettings, Lesson
 
 _HIDDEN, _EARLIER_PASSES, _CONFIDENCE = 0.25, 0.4, 0.2  # their weights in the loss
 _TRUSTED = 1.5  # pixels: the confidence is the chance of a smaller error
+_DEAR_REUSE = 6
 _REUSED_PIXELS = 1 << 24  # about 500 MB
 
 
 class SurfaceSettings(DescentSettings):
+    fine_tuning: ClassVar[dict[str, Any]] = {"rate": 5e-4, "augmentation": 0.3}
+
     optimizer: Literal["adam", "muon", "sgd"] = "muon"
     rate: Positive = 2e-3
     threshold: Positive = 1.0
@@ -37,7 +40,7 @@ class SurfaceSettings(DescentSettings):
     crop_height: Side = 160
     crop_width: Side = 320
     augmentation: Strength = 1.0
-    reuse: Annotated[int, Field(ge=1, le=1024)] = 1
+    reuse: Annotated[int, Field(ge=1, le=1024)] | None = None
 
 
 class Matched(NamedTuple):
@@ -55,7 +58,8 @@ class SurfaceLesson(Lesson):
         *self._earlier, last = (step.method for step in steps[1:])
         assert isinstance(last, Surfaces)
         self._method, self._workspace, self._libraries = last, CpuWorkspace(1), Libraries(job, 1 / 8)
-        self._held = max(_REUSED_PIXELS // (settings.crop_height * settings.crop_width), 1) * (settings.reuse > 1)
+        self._reuse = settings.reuse or (_DEAR_REUSE if any(method.is_dear for method in self._earlier) else 1)
+        self._held = max(_REUSED_PIXELS // (settings.crop_height * settings.crop_width), 1) * (self._reuse > 1)
         self._crop = functools.lru_cache(2 * self._held)(self._new_crop)
         self._validation = []
         for done, scene in enumerate(job.validation):
@@ -77,9 +81,7 @@ class SurfaceLesson(Lesson):
 
     def batch(self, step: int, rng: Generator) -> list[Matched]:
         """With `reuse`, most crops are drawn again from the latest: a learned cost takes longer than the step."""
-        turns = (
-            divmod(step * self.settings.batch + index, self.settings.reuse) for index in range(self.settings.batch)
-        )
+        turns = (divmod(step * self.settings.batch + index, self._reuse) for index in range(self.settings.batch))
         return [self._crop(new - int(rng.integers(min(self._held, new) + 1) if again else 0)) for new, again in turns]
 
     def rate(self, step: int, progress: float) -> float:
