@@ -36,14 +36,14 @@ def report(name, runs):
 
 def main():
     scene = kitti_scene(data_folder(__doc__))
-    pair = (scene.left, scene.right, "-o", "disparity.pfm")
+    pair = (scene.left, scene.right, "-o", "disparity.pfm", "--preset", "census")
     given = (*pair, "--disparity-range", "0:127")
     staged = (*given, "--stages", "cost,sgm")
     print_machine()
     print_heading("Command", "Seconds", "Peak MB", "Compiles")
     with tempfile.TemporaryDirectory() as folder:
         report("first run ever", [measure(folder, *pair)])
-        report("another size and range", [measure(folder, "--disparity-range", "-5:77")])
+        report("another size and range", [measure(folder, "--preset", "census", "--disparity-range", "-5:77")])
         report("range estimated", [measure(folder, *pair) for _ in range(RUNS)])
         report("range 0:127", [measure(folder, *given) for _ in range(RUNS)])
         measure(folder, *staged)

@@ -22,7 +22,7 @@ from peers import grey_pair, kitti_scene, opencv, print_heading, print_machine, 
 
 PROGRAM = [sys.executable, "-c", "from stereoline.cli import run_program; run_program()"]
 RANGE = "--disparity-range", "0:127"
-FAST, CENSUS = ("--preset", "fast"), ("--preset", "census")
+CENSUS = "--preset", "census"
 
 
 def command(*words):
@@ -58,10 +58,10 @@ def opencv_loop(folder, output):
 
 def print_pace(data, work):
     print_heading("Pairs", "Ours, a second", "OpenCV's loop", "Times as fast", "Peak MB")
-    command(write_pairs(data, work / "warm", 2), "-o", work / "warm out", *FAST, *RANGE)
+    command(write_pairs(data, work / "warm", 2), "-o", work / "warm out", *CENSUS, *RANGE)
     for count in (70, 700):
         folder = write_pairs(data, work / str(count), count)
-        seconds, peak = command(folder, "-o", work / f"{count} ours", "--format", "png", *FAST, *RANGE)
+        seconds, peak = command(folder, "-o", work / f"{count} ours", "--format", "png", *CENSUS, *RANGE)
         theirs = opencv_loop(folder, work / f"{count} theirs")
         print_row(count, f"{count / seconds:.1f}", f"{count / theirs:.1f}", theirs / seconds, round(peak / 1e6))
 
@@ -132,9 +132,6 @@ def print_seams(data, work):
         cv2.imwrite(str(file), cv2.resize(view, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC))
     print_heading("Preset", "`--memory`", "Pieces", "Peak MB", "Whole", "Within 0.5 px, %")
     for preset, memory in (
-        ("fast", "470MB"),
-        ("balanced", "750MB"),
-        ("accurate", "1400MB"),
         ("census", "490MB"),
         ("mc-cnn", "1150MB"),
         ("sgm-net", "1250MB"),

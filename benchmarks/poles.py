@@ -36,7 +36,7 @@ def missed(matcher, scenes):
 def main():
     walls = [[poles(FIRST_SEED + seed, contrast) for seed in range(SCENES)] for contrast in WALLS.values()]
     print_heading("Preset", *WALLS, "Mean")
-    for preset in ("census", "fast", "balanced", "accurate"):
+    for preset in ("census", "fast", "balanced"):
         rates = [missed(stereoline.Matcher(preset, disparity_range=(0, 63)), scenes) for scenes in walls]
         print_row(f"`{preset}`", *(f"{rate:.1f}" for rate in (*rates, np.mean(rates))))
 
