@@ -16,7 +16,9 @@ CPUCodeLibrary.add_ir_module = lambda library, module: (sources.append(str(modul
 import stereoline
 image = np.random.default_rng(0).integers(0, 256, (70, 90), np.uint8)
 for settings in (
-    {}, {"cost.method": "zncc", "penalty.method": "dynamic", "sgm.form": "float32"}, {"penalty.p1": 9, "penalty.p2": 8}
+    {},
+    {"cost.method": "zncc", "sgm.form": "float32"},
+    {"penalty.method": "fixed", "penalty.p1": 9, "penalty.p2": 8},
 ):
     result = stereoline.match(image, np.roll(image, -3, 1), disparity_range=(0, 9), settings=settings)
     assert abs(np.median(result.disparity) - 3) < 0.1
