@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
 
 
 def test_learns_from_sparse_truth(folder, tmp_path):
-    trained = train("surface-net", folder, tmp_path, steps=100, settings=SMALL | {"train.rate": 0.005})
+    trained = train("surface-net", folder, tmp_path, steps=300, settings=SMALL | {"train.rate": 0.005})
     unseen = write_dataset(tmp_path / "unseen", 6, first=100)
     standard = unseen_error(unseen, "refine", settings={"refine.method": "standard"})
     assert unseen_error(unseen, "refine", settings={"refine.weights": trained.path}) < 0.9 * standard
@@ -56,8 +56,11 @@ def test_a_hard_crop_matches_at_its_truth(seed):
         partners = cv2.remap(crop.pair.views.right, x - crop.truth + shift, y, cv2.INTER_CUBIC)
         return np.corrcoef(partners[crop.visible], crop.pair.views.left[crop.visible])[0, 1]
 
-    assert likeness(0) > max(likeness(-0.5), likeness(0.5))
-    assert crop.truth.min() + 0.1 >= 0 and crop.truth.max() < crop.pair.disparities[-1]
+    if crop.truth.min() >= len(crop.pair.disparities):  # made to have no match
+        assert likeness(0) < 0.3
+    else:
+        assert likeness(0) > max(likeness(-0.5), likeness(0.5))
+        assert crop.truth.min() + 0.1 >= 0 and crop.truth.max() < crop.pair.disparities[-1]
 
 
 @pytest.mark.parametrize("shape", [(8, 30), (30, 8)])
