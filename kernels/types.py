@@ -213,24 +213,3 @@ class Maps(NamedTuple):
     disparity: Floats
     confidence: Floats
     status: Bytes
-
-
-CHANNEL_BLOCK = 16  # a convolution makes so many channels at a time
-
-
-class Convolution(NamedTuple):
-    """A square one with zero padding, on H x W x C floats. Its result is `max(sum, floor)`."""
-
-    weights: Floats  # blocks x rows x columns x inputs x `CHANNEL_BLOCK`
-    biases: Floats
-    step: int  # in half pixels of its input: 4 halves the image, and 1 doubles it
-    floor: np.float32
-
-    @classmethod
-    def of(cls, weights: Array, biases: Array, step: int, floor: float) -> "Convolution":
-        """From weights in torch's order: outputs x inputs x rows x columns."""
-        blocks = weights.reshape(-1, CHANNEL_BLOCK, *weights.shape[1:]).transpose(0, 3, 4, 2, 1)
-        return cls(np.array(blocks, np.float32, order="C"), biases.astype(np.float32), step, np.float32(floor))
-
-    def shape_from(self, image: Floats) -> tuple[int, ...]:
-        return *strided(image.shape, self.step // 2), len(self.biases)

@@ -364,10 +364,10 @@ def remap(image, void, xs, ys):
     return values, ~inside | (void[(ys + 0.5).astype(int), (xs + 0.5).astype(int)] != 0)
 
 
-def convolved(image, weights, biases, step):
-    """`weights` are outputs x inputs x rows x columns. A `step` of 1 doubles the image, and 4 halves it."""
-    reach = weights.shape[2] // 2
-    patches = sliding_window_view(np.pad(image, [(reach, reach)] * 2 + [(0, 0)]), weights.shape[2:], (0, 1))
+def convolved(image, weights, biases, scale, padding):
+    """`weights` are outputs x inputs x rows x columns."""
+    step, padded = round(2 / scale), np.pad(image, [(padding, padding)] * 2 + [(0, 0)])
+    patches = sliding_window_view(padded, weights.shape[2:], (0, 1))
     sums = np.einsum("yxcij,ocij->yxo", patches.astype(float), weights) + biases
     return sums.repeat(2, 0).repeat(2, 1)[::step, ::step]
 

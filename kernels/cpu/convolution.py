@@ -3,37 +3,31 @@
 import numpy as np
 
 from stereoline.kernels.compiling import inline, kernel
-from stereoline.kernels.cpu.simd import at, claim, each_plus_product, loader, maximum, splat, store
+from stereoline.kernels.convolution import CHANNEL_BLOCK, Convolution
+from stereoline.kernels.cpu.products import PIXELS, load_block, pixel_or_zeros, plus_products, write_activated
+from stereoline.kernels.cpu.simd import Vector, at, claim
+from stereoline.kernels.cpu.winograd import convolve_in_tiles
 from stereoline.kernels.cpu.workspace import CpuWorkspace
-from stereoline.kernels.types import CHANNEL_BLOCK, Convolution, Floats, Pointer
+from stereoline.kernels.types import Floats
 
-_PIXELS = 6  # their sums fill 12 of AVX2's 16 registers
 _ROWS = 4  # in a piece
-_load_block = loader(CHANNEL_BLOCK)
 
 
 @inline
-def _tap(image: Floats, zeros: Floats, y: int, x: int) -> Pointer:
-    return at(image, y, x) if 0 <= x < image.shape[1] else at(zeros, 0)
-
-
-@inline
-def _tile(layer: Convolution, block: int, image: Floats, zeros: Floats, y: int, x: int) -> Pointer:
-    size, step, bias = layer.weights.shape[1], layer.step, _load_block(at(layer.biases, 0), block * CHANNEL_BLOCK)
-    sums, top, left = (bias, bias, bias, bias, bias, bias), (y * step >> 1) - size // 2, (x * step >> 1) - size // 2
+def _sums(layer: Convolution, block: int, image: Floats, zeros: Floats, y: int, x: int) -> Vector:
+    size, stride, bias = layer.weights.shape[1], layer.stride, load_block(at(layer.biases, 0), block * CHANNEL_BLOCK)
+    sums, top, left = (bias, bias, bias, bias, bias, bias), y * stride - layer.padding, x * stride - layer.padding
     for row in range(max(top, 0), min(top + size, image.shape[0])):
         for column in range(left, left + size):
-            taps = (
-                _tap(image, zeros, row, column),
-                _tap(image, zeros, row, column + (step >> 1)),
-                _tap(image, zeros, row, column + step),
-                _tap(image, zeros, row, column + (3 * step >> 1)),
-                _tap(image, zeros, row, column + 2 * step),
-                _tap(image, zeros, row, column + (5 * step >> 1)),
+            pixels = (
+                pixel_or_zeros(image, zeros, row, column),
+                pixel_or_zeros(image, zeros, row, column + stride),
+                pixel_or_zeros(image, zeros, row, column + 2 * stride),
+                pixel_or_zeros(image, zeros, row, column + 3 * stride),
+                pixel_or_zeros(image, zeros, row, column + 4 * stride),
+                pixel_or_zeros(image, zeros, row, column + 5 * stride),
             )
-            weights = at(layer.weights, block, row - top, column - left)
-            for channel in range(image.shape[2]):
-                sums = each_plus_product(sums, taps, channel, _load_block(weights, channel * CHANNEL_BLOCK))
+            sums = plus_products(sums, pixels, at(layer.weights, block, row - top, column - left), image.shape[2])
     return sums
 
 
@@ -41,20 +35,18 @@ def _tile(layer: Convolution, block: int, image: Floats, zeros: Floats, y: int, 
 def _convolve_rows(
     counter: Floats, pieces: int, _: int, layer: Convolution, image: Floats, zeros: Floats, addend: Floats, out: Floats
 ) -> None:
-    height, width, channels = out.shape
-    piece = claim(counter)
+    repeats, piece = layer.repeats, claim(counter)
+    height, width = -(-out.shape[0] // repeats), -(-out.shape[1] // repeats)
     while piece < pieces:
         for y in range(piece * _ROWS, min((piece + 1) * _ROWS, height)):
-            for block in range(len(layer.weights)):
-                for x in range(0, width, _PIXELS):
-                    sums = _tile(layer, block, image, zeros, y, x)
-                    for pixel in range(_PIXELS):
-                        if x + pixel < width:
-                            cell = (x + pixel) * channels + block * CHANNEL_BLOCK
-                            value = maximum(sums[pixel], splat(layer.floor, sums[0]))
-                            if len(addend):
-                                value = value + _load_block(at(addend, y), cell)
-                            store(at(out, y), cell, value)
+            for x in range(0, width, PIXELS):
+                for block in range(len(layer.weights)):
+                    sums = _sums(layer, block, image, zeros, y, x)
+                    for row in range(y * repeats, (y + 1) * repeats):
+                        for copy in range(repeats):
+                            for pixel in range(PIXELS):
+                                column = (x + pixel) * repeats + copy
+                                write_activated(layer, sums[pixel], addend, out, row, column, block * CHANNEL_BLOCK)
         piece = claim(counter)
 
 
@@ -64,7 +56,9 @@ def convolve(
     """The layer's result plus the addend, whose size it has if there is one. The buffer must not be the image's."""
     shape = layer.shape_from(image) if addend is None else addend.shape
     out, zeros = workspace.array(buffer, shape, np.float32), np.zeros(image.shape[2], np.float32)
-    workspace.share(
-        _convolve_rows, -(-shape[0] // _ROWS), layer, image, zeros, out[:0] if addend is None else addend, out
-    )
+    arguments = layer, image, zeros, out[:0] if addend is None else addend, out
+    if len(layer.transformed):
+        convolve_in_tiles(workspace, *arguments)
+    else:
+        workspace.share(_convolve_rows, -(-shape[0] // (_ROWS * layer.repeats)), *arguments)
     return out

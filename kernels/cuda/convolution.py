@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+from stereoline.kernels.convolution import CHANNEL_BLOCK, Convolution
 from stereoline.kernels.cuda import ptx
 from stereoline.kernels.cuda.compiling import kernel
 from stereoline.kernels.cuda.warps import place, thread_index
 from stereoline.kernels.cuda.workspace import CudaWorkspace
-from stereoline.kernels.types import CHANNEL_BLOCK, Convolution, Pointer
+from stereoline.kernels.types import Pointer
 
 Shape = tuple[int, int, int]
 
@@ -23,7 +24,7 @@ def _convolve(
     if pixel >= made[0] * made[1]:
         return
     y, x = place(pixel, made[1])
-    top, left = (y * layer.step >> 1) - (size >> 1), (x * layer.step >> 1) - (size >> 1)
+    top, left = y // layer.repeats * layer.stride - layer.padding, x // layer.repeats * layer.stride - layer.padding
     for i in range(CHANNEL_BLOCK):
         sums[i] = layer.biases[first + i]
     for row in range(max(top, 0), min(top + size, given[0])):
@@ -44,6 +45,7 @@ def convolve(workspace: CudaWorkspace, name: str, layer: Convolution, image: Any
     image, out = workspace.on_card("convolved", image), workspace.array(buffer, shape, np.float32)
     held = layer._replace(
         weights=workspace.table(f"{name} weights", layer.weights),
+        transformed=np.int64(0),  # a card sums directly
         biases=workspace.table(f"{name} biases", layer.biases),
     )
     added = out if addend is None else workspace.on_card("addend", addend)

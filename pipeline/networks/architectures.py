@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from stereoline.kernels.types import CHANNEL_BLOCK
+from stereoline.kernels.convolution import CHANNEL_BLOCK
 from stereoline.parameters import Parameters
 
 Depth = Annotated[int, Field(ge=1, le=16)]

@@ -21,7 +21,7 @@ from stereoline.networks.architectures import (
     ColourTower,
 )
 from stereoline.networks.cnn_crf import PairwiseCnn, UnaryCnn
-from stereoline.networks.mc_cnn import AccurateNetwork, FastNetwork
+from stereoline.networks.mc_cnn import AccurateNetwork, FastNetwork, McCnn
 from stereoline.networks.sgm_net import SgmNet
 from stereoline.networks.surface_net.network import SurfaceNet
 from stereoline.networks.swnet.network import SwNet
@@ -70,4 +70,7 @@ def loaded_network(weights: Weights) -> Any:
 @functools.lru_cache(8)
 def trained_network(weights: Weights, device: torch.device) -> Any:
     with torch.inference_mode(False):
-        return loaded_network(weights).to(device).requires_grad_(False).eval()
+        network = loaded_network(weights).to(device).requires_grad_(False).eval()
+    if isinstance(network, McCnn) and device.type == "cpu":
+        network.hand_tower_to_kernels()
+    return network

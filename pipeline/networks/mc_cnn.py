@@ -9,6 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from stereoline.intensities import standardised
+from stereoline.kernels.convolution import CHANNEL_BLOCK, Convolution
+from stereoline.kernels.cpu.convolution import convolve
+from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.types import Array, Bytes, Floats
 from stereoline.networks.architectures import AccurateTower, FastTower
 from stereoline.networks.siamese import Siamese, diagonals
@@ -23,8 +26,26 @@ class McCnn(Siamese):
         self.tower = nn.ModuleList(nn.Conv2d(given, made, 3) for given, made in itertools.pairwise(widths))
         self.reach = architecture.layers
         self.register_buffer("neutral", torch.zeros(1))
+        self._convolutions: list[Convolution] = []
+
+    def hand_tower_to_kernels(self) -> None:
+        """For finished weights on a CPU, where the kernels take under half of torch's time."""
+        layers = [[tensor.numpy() for tensor in layer.parameters()] for layer in self.tower]
+        if len(layers[0][1]) % CHANNEL_BLOCK == 0:
+            floors = [0] * (len(layers) - 1) + [-np.inf]
+            self._convolutions = [
+                Convolution.of(*layer, 1, 0, floor) for layer, floor in zip(layers, floors, strict=True)
+            ]
+
+    def _through_kernels(self, image: Tensor) -> Tensor:
+        workspace, values = CpuWorkspace(1), np.ascontiguousarray(image[..., None].numpy())
+        for index, layer in enumerate(self._convolutions):
+            values = convolve(workspace, "", layer, values, None, "ab"[index % 2])
+        return torch.from_numpy(values)[None]
 
     def _through_tower(self, images: Tensor) -> Tensor:
+        if self._convolutions and len(images) == 1:
+            return self._through_kernels(images[0])
         values = images[..., None].permute(0, 3, 1, 2)  # channels last
         for index, layer in enumerate(self.tower):
             values = layer(values.relu_() if index else values)

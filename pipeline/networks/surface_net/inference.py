@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from stereoline.kernels.convolution import Convolution
 from stereoline.kernels.cpu.convolution import convolve
 from stereoline.kernels.cpu.evidence import gather_evidence
 from stereoline.kernels.cpu.surfaces import fit_planes
 from stereoline.kernels.surfaces import Opinions
-from stereoline.kernels.types import Convolution, Maps
+from stereoline.kernels.types import Maps
 from stereoline.kernels.workspace import Workspace
 from stereoline.networks.architectures import SurfaceNetShape
 from stereoline.networks.surface_net.layout import AXES, advise, layers_of
@@ -23,11 +24,9 @@ def _convolutions(weights: Weights, shape: SurfaceNetShape) -> dict[str, tuple[C
         shapes |= {f"{name}.weight": (outputs, inputs, size, size), f"{name}.bias": (outputs,)}
     weights.require_shapes(shapes)
     for name, layer in layers.items():
-        tensors, floor = (
-            (weights.tensors[f"{name}.weight"], weights.tensors[f"{name}.bias"]),
-            -np.inf if layer.is_last else 0,
-        )
-        convolutions[name] = Convolution.of(*tensors, layer.step, floor), layer.buffer
+        taps, biases = weights.tensors[f"{name}.weight"], weights.tensors[f"{name}.bias"]
+        floor = -np.inf if layer.is_last else 0
+        convolutions[name] = Convolution.of(taps, biases, layer.scale, layer.size // 2, floor), layer.buffer
     return convolutions
 
 

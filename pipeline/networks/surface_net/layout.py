@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from stereoline.kernels.surfaces import ADVICE, EVIDENCE
 from stereoline.networks.architectures import SurfaceNetShape
 
-HALVING, KEEPING, DOUBLING = 4, 2, 1  # as `Convolution.step`
+HALVING, KEEPING, DOUBLING = 0.5, 1, 2
 AXES = (0, 1, 0, 1)  # along which the offers spread, in turn
 
 _PASSES = "first", "later"
@@ -17,7 +17,7 @@ class Layer(NamedTuple):
     inputs: int
     outputs: int
     size: int
-    step: int
+    scale: float
     buffer: str  # for its result; a level needs two
     is_last: bool = False  # and so has no ReLU
 

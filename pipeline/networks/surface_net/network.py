@@ -14,7 +14,7 @@ from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.surfaces import ADVICE, LINKS, NO_WEIGHT, TRUST, Opinions, offer_of, share_of
 from stereoline.kernels.types import Status
 from stereoline.networks.architectures import SurfaceNetShape
-from stereoline.networks.surface_net.layout import AXES, DOUBLING, advise, layers_of
+from stereoline.networks.surface_net.layout import AXES, DOUBLING, HALVING, advise, layers_of
 
 
 def _on_host(tensor: Tensor) -> Any:
@@ -36,8 +36,8 @@ class SurfaceNet(nn.ModuleDict):
     def __init__(self, architecture: SurfaceNetShape) -> None:
         super().__init__()
         self.architecture, self._layers = architecture, layers_of(architecture)
-        for name, (inputs, outputs, size, step, *_) in self._layers.items():
-            self[name] = nn.Conv2d(inputs, outputs, size, max(step // 2, 1), size // 2)
+        for name, (inputs, outputs, size, scale, *_) in self._layers.items():
+            self[name] = nn.Conv2d(inputs, outputs, size, 2 if scale == HALVING else 1, size // 2)
 
     @torch.no_grad()
     def initialise(self, generator: torch.Generator) -> None:
@@ -49,7 +49,7 @@ class SurfaceNet(nn.ModuleDict):
     def _apply_layer(self, name: str, features: Tensor, addend: Tensor | None) -> Tensor:
         layer, result = self._layers[name], self[name](features)
         result = result if layer.is_last else result.relu_()
-        if addend is not None and layer.step == DOUBLING:
+        if addend is not None and layer.scale == DOUBLING:
             result = functional.interpolate(result, scale_factor=2)[..., : addend.shape[2], : addend.shape[3]]
         return result if addend is None else result + addend  # type: ignore[no-any-return]
 

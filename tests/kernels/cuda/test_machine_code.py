@@ -11,6 +11,7 @@ import pytest
 from numba.cuda import dispatcher
 
 from stereoline.kernels import cuda as package
+from stereoline.kernels.convolution import Convolution
 from stereoline.kernels.cpu.backtracking import follow_lines, sweep_back
 from stereoline.kernels.cpu.census import census_costs, census_offsets
 from stereoline.kernels.cpu.convolution import convolve
@@ -26,7 +27,7 @@ from stereoline.kernels.cpu.zncc import zncc_costs
 from stereoline.kernels.cuda import compiling
 from stereoline.kernels.cuda.workspace import CudaWorkspace
 from stereoline.kernels.surfaces import Opinions
-from stereoline.kernels.types import ConstantPenalties, Convolution, EdgePenalties, EdgeWeights, Refinement
+from stereoline.kernels.types import ConstantPenalties, EdgePenalties, EdgeWeights, Refinement
 
 from scenes import plain_views
 from simulator import SimulatedCard
@@ -85,7 +86,7 @@ def every_kernel(run):
     opinions = Opinions(
         maps, maps, run(textures_of, views, np.ones((2, 2), np.float32)), (1, 1), (1, 1), (np.float32(0),) * 2
     )
-    layer = Convolution.of(np.zeros((32, 80, 1, 1)), np.zeros(32), 2, 0)
+    layer = Convolution.of(np.zeros((32, 80, 1, 1)), np.zeros(32), 1, 0, 0)
     advice = run(convolve, "layer", layer, run(gather_evidence, opinions, maps.disparity), None, "out")
     run(fit_planes, opinions, maps.disparity, advice, [0], 0)
     taps = np.zeros((4, 1, 1), np.int32)
