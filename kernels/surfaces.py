@@ -11,14 +11,15 @@ import numpy as np
 from stereoline.kernels.rules import MISMATCHED, NO_DATA, rule
 from stereoline.kernels.types import REJECTED, Floats, Maps, Pointer, Status
 
-EVIDENCE, ADVICE, MOMENTS = 20, 8, 9  # channels for each pixel
+PROBES, EVIDENCE, ADVICE, MOMENTS = 10, 20, 8, 9  # channels for each pixel
 LINKS, TRUST = 5, 7  # channels of the advice
-TEXTURE_REACH, _BEHIND_REACH = 2, 3
+TEXTURE_REACH, BEHIND_REACH = 2, 3
 NO_WEIGHT = np.float32(1e-12)
 
 _OCCLUDED, _FILLED = int(Status.OCCLUDED), int(Status.FILLED)
 RIDGE = 1.0  # square pixels: a plane on a smaller patch than that stays level
 _FARTHEST_LEVEL = np.float32(1000)  # deviations from the mean
+_ALMOST_ONE = np.float32(1 - 2**-23)
 _PROBE = np.float32(0.7)  # pixels either side of a match
 
 
@@ -60,6 +61,12 @@ def taps_around(place: int, length: int, pitch: int, reach: int) -> tuple[int, i
 
 
 @rule
+def room_beside(x: int, width: int) -> tuple[int, int]:
+    """How far a pixel may look to its left and right. Loops in which it stays the same become vector code."""
+    return min(x, BEHIND_REACH), min(width - 1 - x, BEHIND_REACH)
+
+
+@rule
 def _known(disparity: np.float32, otherwise: np.float32) -> np.float32:
     return disparity if disparity == disparity else otherwise
 
@@ -71,13 +78,13 @@ def _coarse_pixel(opinions: Opinions, y: int, x: int) -> int:
 
 
 @rule
-def offers_at(opinions: Opinions, current: Pointer, y: int, x: int) -> tuple[Any, Any, Any, Any]:
+def offers_at(opinions: Opinions, current: Pointer, y: int, x: int, room: tuple[int, int]) -> tuple[Any, Any, Any, Any]:
     """The fine, the coarse and the current disparity, and the farthest one nearby: windows make near things fat."""
     height, width = opinions.shape
     fine = _known(opinions.fine.disparity[y * width + x], opinions.ends[0])
     coarse = opinions.coarse.disparity[_coarse_pixel(opinions, y, x)]
     own = behind = _known(current[y * width + x], fine)
-    rows, columns = taps_around(y, height, width, _BEHIND_REACH), taps_around(x, width, 1, _BEHIND_REACH)
+    rows, columns = taps_around(y, height, width, BEHIND_REACH), (x - room[0], x, x + room[1])
     for row in (0, 1, 2):
         for column in (0, 1, 2):
             other = current[rows[row] + columns[column]]
@@ -86,51 +93,77 @@ def offers_at(opinions: Opinions, current: Pointer, y: int, x: int) -> tuple[Any
 
 
 @rule
-def _difference(opinions: Opinions, kind: int, y: int, x: int, disparity: np.float32) -> Any:
+def _match_of(x: int, disparity: np.float32, width: int) -> Any:
+    """Short of the last column, so that another follows it."""
+    return min(max(np.float32(np.int32(x)) - disparity, np.float32(0)), np.float32(width - 1) * _ALMOST_ONE)
+
+
+@rule
+def write_probes(
+    opinions: Opinions, current: Pointer, y: int, x: int, room: tuple[int, int], out: Pointer, pitch: int
+) -> None:
+    """For `write_evidence`: the four offers, their columns in the right view, and two beside the current one's."""
+    offers, width = offers_at(opinions, current, y, x, room), opinions.shape[1]
+    for index in (0, 1, 2, 3):
+        out[index * pitch], out[(4 + index) * pitch] = offers[index], _match_of(x, offers[index], width)
+    out[8 * pitch], out[9 * pitch] = _match_of(x, offers[2] - _PROBE, width), _match_of(x, offers[2] + _PROBE, width)
+
+
+@rule
+def _difference(opinions: Opinions, kind: int, y: int, x: int, match: np.float32) -> Any:
     """Between a pixel and its match, in their textures (0) or their levels (1)."""
     height, width = opinions.shape
-    match = min(max(np.float32(x) - disparity, np.float32(0)), np.float32(width - 1))
-    column, left = np.int64(match), (2 * kind * height + y) * width
+    column, left = np.int32(match), (2 * kind * height + y) * width
     right = left + height * width
-    before, after = opinions.textures[right + column], opinions.textures[right + column + (column + 1 < width)]
+    before, after = opinions.textures[right + column], opinions.textures[right + min(width - 1, 1) + column]
     return opinions.textures[left + x] - before - (match - np.float32(column)) * (after - before)
 
 
 @rule
-def _mismatch(opinions: Opinions, y: int, x: int, disparity: np.float32) -> Any:
-    return abs(_difference(opinions, 0, y, x, disparity))
+def _mismatch(opinions: Opinions, y: int, x: int, match: np.float32) -> Any:
+    return abs(_difference(opinions, 0, y, x, match))
 
 
 @rule
-def write_evidence(opinions: Opinions, current: Pointer, y: int, x: int, out: Pointer) -> None:
+def write_evidence(
+    opinions: Opinions,
+    current: Pointer,
+    y: int,
+    x: int,
+    room: tuple[int, int],
+    probes: Pointer,
+    out: Pointer,
+    pitch: int,
+) -> None:
     """Yet to be `squashed`. No disparity is shown but against another, so that the network fits any range."""
     (height, width), textures, f = opinions.shape, opinions.textures, np.float32
-    pixel, right, down = y * width + x, 1 if x + 1 < width else 0, width if y + 1 < height else 0
-    (fine, coarse, own, behind), level = offers_at(opinions, current, y, x), 2 * height * width + pixel
+    pixel, right, down = y * width + x, min(room[1], 1), width if y + 1 < height else 0
+    fine, coarse, own, behind = probes[0], probes[pitch], probes[2 * pitch], probes[3 * pitch]
+    level, at_own, at_behind = 2 * height * width + pixel, probes[6 * pitch], probes[7 * pitch]
     out[0] = f(0.5) * textures[level]
-    out[1] = f(10) * (textures[level + right] - textures[level])
-    out[2] = f(10) * (textures[level + down] - textures[level])
-    out[3] = _known(current[pixel + right], own) - own
-    out[4] = _known(current[pixel + down], own) - own
-    out[5] = fine - own
-    out[6] = coarse - own
-    out[7] = f(6) * opinions.fine.confidence[pixel] - f(1)
-    out[8] = f(6) * opinions.coarse.confidence[_coarse_pixel(opinions, y, x)] - f(1)
-    is_outside = (f(x) < own) | (f(x) - own > f(width - 1))
-    out[9] = (f(1) if opinions.fine.status[pixel] & _OCCLUDED else f(0)) + (f(2) if is_outside else f(0))
-    here = _mismatch(opinions, y, x, own)
-    farther, nearer = _mismatch(opinions, y, x, own - _PROBE), _mismatch(opinions, y, x, own + _PROBE)
-    out[10] = f(3) * here - f(1.5)
-    out[11] = f(2) * (farther - nearer)
-    out[12] = f(2) * (farther + nearer - here - here)
-    out[13] = f(3) * (_mismatch(opinions, y, x, fine) - here)
-    out[14] = f(3) * (_mismatch(opinions, y, x, coarse) - here)
-    out[15] = textures[pixel]
-    out[16] = f(0.5) * (behind - own)
-    out[17] = f(3) * (_mismatch(opinions, y, x, behind) - here)
-    brighter = _difference(opinions, 1, y, x, own)
-    out[18] = f(10) * brighter
-    out[19] = f(10) * (abs(_difference(opinions, 1, y, x, behind)) - abs(brighter))
+    out[pitch] = f(10) * (textures[level + right] - textures[level])
+    out[2 * pitch] = f(10) * (textures[level + down] - textures[level])
+    out[3 * pitch] = _known(current[pixel + right], own) - own
+    out[4 * pitch] = _known(current[pixel + down], own) - own
+    out[5 * pitch] = fine - own
+    out[6 * pitch] = coarse - own
+    out[7 * pitch] = f(6) * opinions.fine.confidence[pixel] - f(1)
+    out[8 * pitch] = f(6) * opinions.coarse.confidence[_coarse_pixel(opinions, y, x)] - f(1)
+    is_outside = (f(np.int32(x)) < own) | (f(np.int32(x)) - own > f(width - 1))
+    out[9 * pitch] = (f(1) if opinions.fine.status[pixel] & _OCCLUDED else f(0)) + (f(2) if is_outside else f(0))
+    here = _mismatch(opinions, y, x, at_own)
+    farther, nearer = _mismatch(opinions, y, x, probes[8 * pitch]), _mismatch(opinions, y, x, probes[9 * pitch])
+    out[10 * pitch] = f(3) * here - f(1.5)
+    out[11 * pitch] = f(2) * (farther - nearer)
+    out[12 * pitch] = f(2) * (farther + nearer - here - here)
+    out[13 * pitch] = f(3) * (_mismatch(opinions, y, x, probes[4 * pitch]) - here)
+    out[14 * pitch] = f(3) * (_mismatch(opinions, y, x, probes[5 * pitch]) - here)
+    out[15 * pitch] = textures[pixel]
+    out[16 * pitch] = f(0.5) * (behind - own)
+    out[17 * pitch] = f(3) * (_mismatch(opinions, y, x, at_behind) - here)
+    brighter = _difference(opinions, 1, y, x, at_own)
+    out[18 * pitch] = f(10) * brighter
+    out[19 * pitch] = f(10) * (abs(_difference(opinions, 1, y, x, at_behind)) - abs(brighter))
 
 
 @rule
@@ -224,9 +257,8 @@ def write_result(
 
 
 @rule
-def write_offer(opinions: Opinions, current: Pointer, advice: Pointer, y: int, x: int, out: Any) -> None:
-    """`out` is the pixel's moments, and its links: to the pixel below, and to the one on the right."""
-    weight, disparity = offer_of(advice, offers_at(opinions, current, y, x))
+def weighed_offer(opinions: Opinions, current: Pointer, advice: Any, y: int, x: int, room: tuple[int, int]) -> Any:
+    """A pixel's weight and disparity, and its links: to the pixel below, and to the one on the right."""
+    weight, disparity = offer_of(advice, offers_at(opinions, current, y, x, room))
     is_void = opinions.fine.status[y * opinions.shape[1] + x] == NO_DATA
-    write_moments(np.float64(NO_WEIGHT if is_void else weight), np.float64(disparity), y, x, out[0])
-    out[1][0], out[1][1] = share_of(advice[LINKS]), share_of(advice[LINKS + 1])
+    return NO_WEIGHT if is_void else weight, disparity, share_of(advice[LINKS]), share_of(advice[LINKS + 1])

@@ -5,19 +5,33 @@ from typing import Any
 import numpy as np
 
 from stereoline.kernels.compiling import inline, kernel
-from stereoline.kernels.cpu.simd import at
+from stereoline.kernels.cpu.simd import at, loader, on_stack, store
+from stereoline.kernels.cpu.transpose import transpose
 from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.surfaces import (
+    BEHIND_REACH,
     EVIDENCE,
     TEXTURE_REACH,
     Opinions,
     cell_of,
+    room_beside,
     squashed,
     taps_around,
     write_evidence,
+    write_probes,
     write_texture,
 )
 from stereoline.kernels.types import Array, Floats, Maps, Views, strided
+
+RUN = 64  # pixels at a time, whose channels wait in planes on the stack
+new_planes = on_stack(EVIDENCE * RUN)
+_load_evidence = loader(EVIDENCE)
+
+
+@inline
+def run_from(x: int, width: int) -> int:
+    """How many pixels have this one's `room_beside`."""
+    return max(min(width - BEHIND_REACH - x, RUN), 1) if x >= BEHIND_REACH else 1
 
 
 @inline
@@ -53,15 +67,25 @@ def textures_of(workspace: CpuWorkspace, views: Views, scalings: Floats) -> Floa
 
 @kernel
 def _evidence_rows(top: int, bottom: int, given: Opinions, current: Floats, out: Floats) -> None:
-    opinions, (height, width) = flat(given), given.shape
-    for row in range(top, bottom):
-        for y in range(2 * row, 2 * row + 2):
-            for x in range(2 * out.shape[1]):
-                cell = at(at(out, 0), cell_of(y, x, width) * EVIDENCE)
-                write_evidence(opinions, at(current, 0), min(y, height - 1), min(x, width - 1), cell)
-        values = at(out, row)
-        for i in range(out.shape[1] * out.shape[2]):
-            values[i] = squashed(values[i])
+    opinions, (height, width), disparities = flat(given), given.shape, at(current, 0)
+    probes, planes, pixels = new_planes(), new_planes(), new_planes()
+    for y in range(2 * top, 2 * bottom):
+        x, row = 0, min(y, height - 1)
+        while x < 2 * out.shape[1]:
+            first = min(x, width - 1)
+            count, room = run_from(first, width), room_beside(first, width)
+            for i in range(count):  # in one loop with the next, the columns would be worked out lane by lane
+                write_probes(opinions, disparities, row, first + i, room, at(probes, i), RUN)
+            for i in range(count):
+                write_evidence(opinions, disparities, row, first + i, room, at(probes, i), at(planes, i), RUN)
+            transpose(planes, RUN, pixels, EVIDENCE, EVIDENCE, count)
+            for i in range(count):
+                store(at(out, 0), cell_of(y, x + i, width) * EVIDENCE, _load_evidence(pixels, i * EVIDENCE))
+            x += count
+        if y & 1:
+            values = at(out, y >> 1)
+            for i in range(out.shape[1] * out.shape[2]):
+                values[i] = squashed(values[i])
 
 
 def gather_evidence(workspace: CpuWorkspace, opinions: Opinions, current: Floats) -> Floats:

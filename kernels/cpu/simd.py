@@ -109,6 +109,17 @@ def loader(count: int) -> Callable[..., Any]:
     return _intrinsic(lambda _, pointer, offset: (_VectorType(pointer.dtype, count)(pointer, types.intp), _emit_load))
 
 
+def on_stack(count: int) -> Callable[..., Any]:
+    """Gives room for so many floats. LLVM knows that nothing else points there, so it vectorises more loops."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.FloatType(), size=count)
+        room.align = VECTOR_BYTES
+        return room
+
+    return _intrinsic(lambda _: (types.CPointer(types.float32)(), emit))
+
+
 @_intrinsic
 def load_each(_: Any, pointer: Any, offsets: Any, like: Any) -> Any:
     """`load_like` for a tuple of offsets: a tuple of vectors, which can stay in registers."""

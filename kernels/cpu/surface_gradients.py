@@ -9,7 +9,17 @@ from stereoline.kernels.cpu.evidence import flat
 from stereoline.kernels.cpu.simd import at
 from stereoline.kernels.cpu.surfaces import spread
 from stereoline.kernels.cpu.workspace import CpuWorkspace
-from stereoline.kernels.surfaces import MOMENTS, RIDGE, Opinions, height_of, offers_at, plane_of, solved, write_moments
+from stereoline.kernels.surfaces import (
+    MOMENTS,
+    RIDGE,
+    Opinions,
+    height_of,
+    offers_at,
+    plane_of,
+    room_beside,
+    solved,
+    write_moments,
+)
 from stereoline.kernels.types import Array, Floats
 
 
@@ -17,7 +27,8 @@ from stereoline.kernels.types import Array, Floats
 def _write_offers(given: Opinions, current: Floats, out: Floats) -> None:
     for y in range(given.shape[0]):
         for x in range(given.shape[1]):
-            out[0, y, x], out[1, y, x], out[2, y, x], out[3, y, x] = offers_at(flat(given), at(current, 0), y, x)
+            offers = offers_at(flat(given), at(current, 0), y, x, room_beside(x, given.shape[1]))
+            out[0, y, x], out[1, y, x], out[2, y, x], out[3, y, x] = offers
 
 
 def offers_of(opinions: Opinions, current: Floats) -> Floats:

@@ -66,7 +66,7 @@ def _read_tiles(
 
 @inline
 def _multiply(layer: Convolution, block: int, tiles: int, given: Pointer, pitch: int, out: Pointer) -> None:
-    """`out` gets tiles x 36 x `CHANNEL_BLOCK`. The product at the point (1, 1) reaches each pixel once, as a bias must."""
+    """`out` gets tiles x 36 x `CHANNEL_BLOCK`. The point (1, 1) reaches each pixel once, as a bias must."""
     channels, bias = layer.transformed.shape[2], load_block(at(layer.biases, 0), block * CHANNEL_BLOCK)
     for point in range(_SPAN**2):
         start = bias if point == _SPAN + 1 else splat(0, bias)

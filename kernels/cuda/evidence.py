@@ -10,12 +10,15 @@ from stereoline.kernels.cuda.warps import place, thread_index
 from stereoline.kernels.cuda.workspace import CudaWorkspace
 from stereoline.kernels.surfaces import (
     EVIDENCE,
+    PROBES,
     TEXTURE_REACH,
     Opinions,
     cell_of,
+    room_beside,
     squashed,
     taps_around,
     write_evidence,
+    write_probes,
     write_texture,
 )
 from stereoline.kernels.types import Floats, Maps, Pointer, Views, strided
@@ -54,7 +57,9 @@ def _gather(opinions: Opinions, current: Pointer, rows: int, columns: int, out: 
     pixel, (height, width), raw = thread_index(), opinions.shape, ptx.registers(EVIDENCE, np.float32(0))
     if pixel < rows * columns:
         y, x = place(pixel, columns)
-        write_evidence(opinions, current, min(y, height - 1), min(x, width - 1), raw)
+        row, column, probes = min(y, height - 1), min(x, width - 1), ptx.registers(PROBES, np.float32(0))
+        write_probes(opinions, current, row, column, room_beside(column, width), probes, 1)
+        write_evidence(opinions, current, row, column, room_beside(column, width), probes, raw, 1)
         for channel in range(EVIDENCE):
             out[cell_of(y, x, width) * EVIDENCE + channel] = squashed(raw[channel])
 

@@ -19,7 +19,9 @@ from stereoline.kernels.surfaces import (
     cell_of,
     height_of,
     plane_of,
-    write_offer,
+    room_beside,
+    weighed_offer,
+    write_moments,
     write_result,
 )
 from stereoline.kernels.types import Maps, Pointer
@@ -30,8 +32,10 @@ def _offer(opinions: Opinions, current: Pointer, advice: Pointer, moments: Point
     pixel, (height, width) = thread_index(), opinions.shape
     if pixel < height * width:
         y, x = place(pixel, width)
-        out = ptx.at(moments, pixel * MOMENTS), ptx.at(links, 2 * pixel)
-        write_offer(opinions, current, ptx.at(advice, cell_of(y, x, width) * ADVICE), y, x, out)
+        own = ptx.at(advice, cell_of(y, x, width) * ADVICE)
+        weight, disparity, down, right = weighed_offer(opinions, current, own, y, x, room_beside(x, width))
+        write_moments(np.float64(weight), np.float64(disparity), y, x, ptx.at(moments, pixel * MOMENTS))
+        links[2 * pixel], links[2 * pixel + 1] = down, right
 
 
 @kernel
