@@ -1,11 +1,13 @@
 """Sparse matching in two dimensions: corners, and where their patches correlate best in the other view."""
 
+import functools
 import math
 
 import numpy as np
 
 from stereoline.kernels.compiling import kernel, subroutine
 from stereoline.kernels.cpu.simd import at
+from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.types import Array, Bytes, Floats, Pointer
 
 REACH = 5
@@ -134,10 +136,19 @@ def _climb(patch: Pointer, image: Array, void: Bytes, y: int, x: int, scratch: F
 
 @kernel
 def _match(
-    left: Array, right: Array, void: Bytes, points: Array, boxes: Array, scratch: Floats, scores: Floats, out: Floats
+    start: int,
+    stop: int,
+    left: Array,
+    right: Array,
+    void: Bytes,
+    points: Array,
+    boxes: Array,
+    scratch: Floats,
+    scores: Floats,
+    out: Floats,
 ) -> None:
     patch, every = at(scratch, 4), at(scores, 0)
-    for point in range(len(points)):
+    for point in range(start, stop):
         x, y, stop_x, stop_y = boxes[point, 0], boxes[point, 1], boxes[point, 2], boxes[point, 3]
         rows, count = stop_y - y, stop_x - x
         if rows > 0 and count > 0:
@@ -150,7 +161,9 @@ def _match(
             _climb(patch, right, void, y + best // count, x + best % count, scratch, at(out, point))
 
 
-def match_corners(left: Array, right: Array, right_void: Bytes, points: Array, least: Array, most: Array) -> Floats:
+def match_corners(
+    workspace: CpuWorkspace, left: Array, right: Array, right_void: Bytes, points: Array, least: Array, most: Array
+) -> Floats:
     """N x (x, y, score, rival): each point's place in the right view, its correlation there, and the best elsewhere.
 
     The search covers the displacements (dx, dy) from `least` to `most`. The score is 0 where it finds no peak.
@@ -158,7 +171,12 @@ def match_corners(left: Array, right: Array, right_void: Bytes, points: Array, l
     height, width = right.shape
     starts = np.maximum(points + least, REACH)
     stops = np.minimum(points + most + 1, (width - REACH, height - REACH))
-    scores = np.empty(np.maximum(stops - starts, 0).prod(1).max(initial=0) + 1, np.float32)
-    scratch, out = np.empty((5, max(width, _SIDE**2)), np.float32), np.zeros((len(points), 4), np.float32)
-    _match(left, right, right_void, points, np.hstack([starts, stops]), scratch, scores, out)
+    boxes, room = np.hstack([starts, stops]), np.maximum(stops - starts, 0).prod(1).max(initial=0) + 1
+    out = np.zeros((len(points), 4), np.float32)
+
+    def match(band: range) -> None:
+        scratch, scores = np.empty((5, max(width, _SIDE**2)), np.float32), np.empty(room, np.float32)
+        _match(band.start, band.stop, left, right, right_void, points, boxes, scratch, scores, out)
+
+    workspace.together(*(functools.partial(match, band) for band in workspace.bands(len(points))))
     return out

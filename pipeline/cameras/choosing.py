@@ -36,7 +36,7 @@ class Chooser(NamedTuple):
 
     def _attempt(self, framing: Framing, views: Views) -> _Attempt:
         searched = self.searched(framing)
-        return _Attempt(framing, views, Survey(Views(*map(np.asarray, views)), searched), searched)
+        return _Attempt(framing, views, Survey(self.workspace, Views(*map(np.asarray, views)), searched), searched)
 
     def _first_to_fit(self, framings: Sequence[Framing]) -> tuple[_Attempt, Rows | None]:
         """There are no rows for a pair that is too blank or repetitive to judge."""
@@ -54,7 +54,8 @@ class Chooser(NamedTuple):
         return attempts[0], None
 
     def _rows_as_given(self, framing: Framing) -> Rows | None:
-        return Survey(Views(*map(np.asarray, framing.views(self.workspace, self.given))), range(0)).along_rows()
+        views = Views(*map(np.asarray, framing.views(self.workspace, self.given)))
+        return Survey(self.workspace, views, range(0)).along_rows()
 
     def choose(self, framings: Sequence[Framing]) -> tuple[Framing, Views]:
         """Of those that are possible, the likeliest first. That one is taken for a pair that cannot be judged."""

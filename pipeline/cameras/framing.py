@@ -53,7 +53,7 @@ class Turn(NamedTuple):
 def _resampled(workspace: CpuWorkspace, image: Array, missing: Array, places: Array) -> tuple[Array, Array]:
     void = np.ascontiguousarray(missing).view(np.uint8)
     channels = np.moveaxis(np.atleast_3d(image), 2, 0)
-    made = [remap(workspace, np.require(channel, requirements=["C", "W"]), void, places) for channel in channels]
+    made = [remap(workspace, channel, void, places) for channel in channels]
     return made[0][0] if image.ndim == 2 else np.stack([channel for channel, _ in made], 2), made[0][1]
 
 

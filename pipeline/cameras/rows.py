@@ -17,6 +17,7 @@ _FINE_SIDE, _COARSE_SIDE = 2048, 400
 _FEWEST, _ENOUGH_CORNERS = 12, 40  # matches and corners that mean anything
 _GOOD_SCORE, _GOOD_SHARE = 0.7, 0.36  # pairs that are 1 px off reach that share by chance at best
 _HARMLESS, _SCATTER = 0.4, 0.5  # pixels: the offset that is left alone, and the median that a correction may leave
+_SLIGHT_PIXELS = 4
 _SMALL_SHARE, _SMALL_PIXELS = 0.04, 12  # the most that is corrected: of the height, but at least so many
 
 
@@ -47,8 +48,12 @@ class Rows(NamedTuple):
 def _reduced(views: Views, factor: int) -> Views:
     if factor == 1:
         return views
-    left, right, *voids = (box_sums(CpuWorkspace(1), view, factor, factor) for view in views)
-    return Views(left, right, *((void > 0) * np.uint8(255) for void in voids))
+    left, right = (box_sums(CpuWorkspace(1), view, factor, factor) for view in views[:2])
+    voids = (
+        box_sums(CpuWorkspace(1), void, factor, factor) > 0 if void.any() else np.zeros(left.shape, bool)
+        for void in views[2:]
+    )
+    return Views(left, right, *(void * np.uint8(255) for void in voids))
 
 
 @functools.lru_cache(8)
@@ -64,6 +69,11 @@ def _candidates(height: int, width: int, cells: int, each: int) -> Array:
 def _is_clear(matches: Array) -> Array:
     scores, rivals = matches[:, 2], matches[:, 3]
     return np.asarray((scores > _GOOD_SCORE) & (1 - scores < 0.8 * (1 - rivals)))
+
+
+def _distances(points: Array) -> Array:
+    x, y = points.T.astype(np.float32)
+    return np.asarray(np.sqrt(np.square(x[:, None] - x) + np.square(y[:, None] - y)))
 
 
 def _fit(terms: Array, rises: Array) -> Array:
@@ -82,8 +92,9 @@ def _fit(terms: Array, rises: Array) -> Array:
 class Survey:
     """Three searches, each dearer than the one before. The views are on the host."""
 
-    def __init__(self, views: Views, disparities: range) -> None:
+    def __init__(self, workspace: CpuWorkspace, views: Views, disparities: range) -> None:
         """An empty range stands for half the width either way."""
+        self._workspace = workspace
         self._factor = min(-(-max(views.left.shape) // _FINE_SIDE), min(views.left.shape) // LEAST_SIDE)
         self._views = _reduced(views, self._factor)
         self._height, self._width = self._views.left.shape
@@ -95,7 +106,8 @@ class Survey:
         return pick_corners(views.left, views.left_void, _candidates(self._height, self._width, cells, each))
 
     def _matched(self, points: Array, least: Array, most: Array) -> Array:
-        return match_corners(self._views.left, self._views.right, self._views.right_void, points, least, most)
+        views = self._views
+        return match_corners(self._workspace, views.left, views.right, views.right_void, points, least, most)
 
     def _in_rows(self) -> tuple[Array, Array]:
         points = self._corners(56, 8)
@@ -124,21 +136,25 @@ class Survey:
         factor, views, points = self._coarse
         columns = max(self._width // 2, -self._first, self._last)
         small, reach = points // factor, -(-np.array([columns, rows]) // factor)
-        rough = match_corners(views.left, views.right, views.right_void, small, -reach, reach)
+        rough = match_corners(self._workspace, views.left, views.right, views.right_void, small, -reach, reach)
         guesses = np.rint((rough[:, :2] - small) * factor).astype(np.int64)
         found = self._matched(points, guesses - factor // 2 - 1, guesses + factor // 2 + 1)
         is_clear = _is_clear(rough) & (found[:, 2] > _GOOD_SCORE - 0.1)
         points, moves = points[is_clear], (found[:, :2] - points)[is_clear]
-        apart = np.linalg.norm(points[:, None] - points, axis=2)
-        alike = np.linalg.norm(moves[:, None] - moves, axis=2) < 2 + 0.15 * apart
+        apart = _distances(points)
+        alike = _distances(moves) < 2 + 0.15 * apart
         is_borne_out = (alike & (apart < 0.2 * max(self._height, self._width))).sum(1) > 2
         return points[is_borne_out], moves[is_borne_out]
 
     def near_rows(self) -> Rows | None:
         """None unless a small offset, or none, explains the matches."""
         most = max(round(_SMALL_SHARE * self._height), _SMALL_PIXELS)
+        # Most offsets are slight. A narrow search sees fewer rivals, so more of the corners must agree.
+        return self._explained(_SLIGHT_PIXELS, _GOOD_SHARE) or self._explained(most, 0)
+
+    def _explained(self, most: int, share: float) -> Rows | None:
         points, moves = self._within(most)
-        if len(points) < _FEWEST:
+        if len(points) < max(_FEWEST, share * len(self._coarse[2])):
             return None
         centre = np.array([self._width - 1, self._height - 1]) / 2
         terms = np.column_stack([np.ones(len(points)), points + moves * (1, 0) - centre])
