@@ -238,7 +238,7 @@ def plane_of(moments: Pointer) -> Plane:
 
 
 @rule
-def height_of(plane: Plane, y: int, x: int) -> float:
+def height_of(plane: Plane, y: int, x: int | np.int32) -> float:
     return plane.centre[2] + plane.slopes[0] * (x - plane.centre[0]) + plane.slopes[1] * (y - plane.centre[1])
 
 

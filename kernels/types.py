@@ -60,6 +60,11 @@ def strided(shape: tuple[int, ...], stride: int) -> tuple[int, int]:
     return -(-shape[0] // stride), -(-shape[1] // stride)
 
 
+def for_every_pixel(values: Array, stride: int, shape: tuple[int, ...]) -> Array:
+    """From the values of `image[::stride, ::stride]`."""
+    return values.repeat(stride, 0).repeat(stride, 1)[: shape[0], : shape[1]]
+
+
 class CostUnits(NamedTuple):
     """Costs run from 0 to `largest`; as bytes they are multiplied by `byte_scale`, and so are the penalties."""
 

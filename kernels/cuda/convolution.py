@@ -43,11 +43,8 @@ def _convolve(
 def convolve(workspace: CudaWorkspace, name: str, layer: Convolution, image: Any, addend: Any, buffer: str) -> Any:
     shape = layer.shape_from(image) if addend is None else addend.shape
     image, out = workspace.on_card("convolved", image), workspace.array(buffer, shape, np.float32)
-    held = layer._replace(
-        weights=workspace.table(f"{name} weights", layer.weights),
-        transformed=np.int64(0),  # a card sums directly
-        biases=workspace.table(f"{name} biases", layer.biases),
-    )
+    weights, biases = (workspace.table(f"{name} {part}", getattr(layer, part)) for part in ("weights", "biases"))
+    held = layer._replace(weights=weights, transformed=weights, biases=biases)  # a card sums directly
     added = out if addend is None else workspace.on_card("addend", addend)
     arguments = held, layer.weights.shape[1], image, image.shape, added, addend is not None, out, shape
     workspace.launch(_convolve, shape[0] * shape[1], *arguments, layers=len(layer.weights))

@@ -19,6 +19,26 @@ app = options.new_app()
 _SECONDS_BETWEEN_LINES = 30
 
 
+def _options_to_use(method: str, made: Path, preset: str | None, config: Path | None, settings: list[str]) -> list[str]:
+    path = typer.format_filename(made)
+    if method in CONFIGURING:
+        return ["--config", path]
+    if method in METHODS["cost"]:
+        usual = {UNARY_CNN: ["cnn-crf", "--set", "penalty.method=contrast"], SWNET: [SWNET]}
+        return ["--preset", *usual.get(method, ["mc-cnn"]), "--set", f"cost.weights={path}"]
+    given = [setting for setting in settings if not setting.strip().startswith(("train.", "network."))]
+    if method == SURFACE_NET:
+        given.append(f"refine.weights={path}")
+    else:
+        if not preset and not config:
+            preset = "sgm-net"
+        elif not preset and (cost := read_weights(made).cost):
+            given.append(f"cost.method={cost['method']}")
+        given.append(f"penalty.weights={path}")
+    words = (["--preset", preset] if preset else []) + (["--config", typer.format_filename(config)] if config else [])
+    return words + [word for setting in given for word in ("--set", setting)]
+
+
 @app.command()
 def train_method(
     method: Annotated[str, typer.Argument(metavar="METHOD", help=f"{', '.join(TRAINABLE)}.")],
@@ -82,7 +102,7 @@ def train_method(
             overwrite=overwrite,
             show=show,
         )
-    history, path = trained.history, typer.format_filename(trained.path)
+    history = trained.history
     assert history.best
     typer.echo(
         f"{history.step} steps in {history.seconds:.0f} s, "
@@ -92,18 +112,6 @@ def train_method(
         f"validation error {history.points[0].error:.2f} % at the start, "
         f"{history.best.error:.2f} % at step {history.best.step}, which is kept"
     )
-    typer.echo(f"wrote {path}, {typer.format_filename(trained.plot)}")
-    if method in CONFIGURING:
-        words = ["--config", path]
-    elif method in METHODS["cost"]:
-        usual = {UNARY_CNN: ["cnn-crf", "--set", "penalty.method=contrast"], SWNET: [SWNET]}
-        words = ["--preset", *usual.get(method, ["mc-cnn"]), "--set", f"cost.weights={path}"]
-    else:
-        stage, usual_preset = ("refine", []) if method == SURFACE_NET else ("penalty", ["--preset", "sgm-net"])
-        words = ["--preset", preset] if preset else [] if config else usual_preset
-        words += ["--config", typer.format_filename(config)] if config else []
-        given = [setting for setting in settings or () if not setting.strip().startswith(("train.", "network."))]
-        cost = (read_weights(trained.path).cost or {}) if config and not preset and stage == "penalty" else {}
-        for setting in (*given, *([f"cost.method={cost['method']}"] if cost else []), f"{stage}.weights={path}"):
-            words += ["--set", setting]
+    typer.echo(f"wrote {typer.format_filename(trained.path)}, {typer.format_filename(trained.plot)}")
+    words = _options_to_use(method, trained.path, preset, config, settings or [])
     typer.echo(f"use it with: stereoline LEFT RIGHT {shlex.join(words)}")

@@ -62,12 +62,14 @@ def image_shape(path: Path) -> tuple[int, int] | None:
     """From its header, or None. `Image.open` would refuse a large image."""
     from PIL import Image
 
-    Image.init()
-    with contextlib.suppress(Exception), path.open("rb") as file:  # each format has its own
-        start = file.read(16)
-        file.seek(0)
-        width, height = next(read for read, accepts in Image.OPEN.values() if accepts and accepts(start))(file, "").size
-        return height, width
+    for load_formats in (Image.preinit, Image.init):  # the common ones first: all of them take 30 ms
+        load_formats()
+        with contextlib.suppress(Exception), path.open("rb") as file:  # each format has its own
+            start = file.read(16)
+            file.seek(0)
+            read = next(read for read, accepts in Image.OPEN.values() if accepts and accepts(start))
+            width, height = read(file, "").size
+            return height, width
     return None
 
 

@@ -15,7 +15,7 @@ from stereoline.data.maps import read_disparity
 from stereoline.errors import StereolineError, unknown
 from stereoline.inspection.paths import Line, line_through, traced
 from stereoline.inspection.stored import Entry, RunRecord, StepRecord, read_record
-from stereoline.kernels.types import DIRECTIONS, Array, Floats, strided
+from stereoline.kernels.types import DIRECTIONS, Array, Floats, for_every_pixel, strided
 from stereoline.result import Result
 from stereoline.stages.swnet import fraction_of
 
@@ -74,16 +74,13 @@ class Inspection:
             raise unknown("cached step", step, self.entries)
         return self.entries[step]
 
-    def _for_every_pixel(self, entry: Entry, values: Array) -> Array:
-        return values.repeat(entry.stride, 0).repeat(entry.stride, 1)[: self._shape[0], : self._shape[1]]
-
     def map(self, step: str, name: str) -> Array:
         """An H x W array of a step's entry, such as the `confidence` of `refine`."""
         entry = self._entry(step)
         maps = [key for key, shape in entry.shapes.items() if shape == strided(self._shape, entry.stride)]
         if name not in maps:
             raise unknown("map", name, maps)
-        values = self._for_every_pixel(entry, entry[name])
+        values = for_every_pixel(entry[name], entry.stride, self._shape)
         turned: Array = self.turn.disparity(values) if name == "disparity" else self.turn.undone(values)
         return turned
 
@@ -99,7 +96,7 @@ class Inspection:
             labels = np.concatenate([entry.part("volume", band).argmin(2) for band in bands]).astype(np.float32)
         else:
             return None
-        labels = self._for_every_pixel(entry, labels)
+        labels = for_every_pixel(labels, entry.stride, self._shape)
         return np.where(self.entries["rectify"]["left_void"], np.float32(np.nan), labels + self._labels[0])
 
     @functools.cached_property

@@ -30,12 +30,10 @@ class McCnn(Siamese):
 
     def hand_tower_to_kernels(self) -> None:
         """For finished weights on a CPU, where the kernels take under half of torch's time."""
-        layers = [[tensor.numpy() for tensor in layer.parameters()] for layer in self.tower]
-        if len(layers[0][1]) % CHANNEL_BLOCK == 0:
-            floors = [0] * (len(layers) - 1) + [-np.inf]
-            self._convolutions = [
-                Convolution.of(*layer, 1, 0, floor) for layer, floor in zip(layers, floors, strict=True)
-            ]
+        for layer in self.tower:
+            taps, biases = (tensor.numpy() for tensor in layer.parameters())
+            if len(biases) % CHANNEL_BLOCK == 0:  # in all layers, or in none
+                self._convolutions.append(Convolution.of(taps, biases, 1, 0, -np.inf if layer is self.tower[-1] else 0))
 
     def _through_kernels(self, image: Tensor) -> Tensor:
         workspace, values = CpuWorkspace(1), np.ascontiguousarray(image[..., None].numpy())

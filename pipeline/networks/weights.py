@@ -113,7 +113,8 @@ def read_weights(path: Path) -> Weights:
 
 @functools.cache
 def shipped_weights(method: str) -> list[Weights]:
-    return [weights for weights in map(read_weights, sorted(SHIPPED.glob(f"*{SUFFIX}"))) if weights.method == method]
+    """A file is named after its method, and after an underscore, whatever sets it apart."""
+    return [read_weights(path) for path in sorted(SHIPPED.glob(f"*{SUFFIX}")) if path.stem.partition("_")[0] == method]
 
 
 def nearest_to(cost: Mapping[str, Any] | None, choices: list[Weights]) -> Weights:

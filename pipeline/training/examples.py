@@ -11,7 +11,7 @@ from stereoline.data.scenes import ALL, VISIBLE, Scene
 from stereoline.errors import StereolineError
 from stereoline.inputs import colours_of, grey_views, read_pair
 from stereoline.kernels.cpu.workspace import CpuWorkspace
-from stereoline.kernels.types import Array, Floats, Views
+from stereoline.kernels.types import Array, Floats, Views, for_every_pixel
 from stereoline.stages.method import Pair
 from stereoline.training.job import Settings
 
@@ -25,6 +25,10 @@ class Example(NamedTuple):
     truth: Floats  # NaN where it is unknown
     visible: Array  # bool: known, and shown by both views
     rows: Array  # how many visible pixels lie in the rows up to each
+
+    @classmethod
+    def of(cls, pair: Pair, truth: Floats, visible: Array) -> "Example":
+        return cls(pair, truth, visible, visible.sum(axis=1).cumsum())
 
     def draw_pixel(self, rng: Generator) -> tuple[int, int]:
         """A visible one; all are as likely."""
@@ -44,7 +48,7 @@ class Example(NamedTuple):
     def errors(self, labels: Array, threshold: float) -> int:
         """How many visible pixels those labels miss by more."""
         if labels.shape != self.truth.shape:  # those of every second pixel
-            labels = labels.repeat(2, 0).repeat(2, 1)[: self.truth.shape[0], : self.truth.shape[1]]
+            labels = for_every_pixel(labels, 2, self.truth.shape)
         disparities = labels[self.visible].astype(np.float32) + self.pair.disparities[0]
         return int(np.count_nonzero(abs(disparities - self.truth[self.visible]) > threshold))
 
@@ -98,7 +102,7 @@ def load_example(scene: Scene, given: range, in_colour: bool = False) -> Example
             "check the range and the map's units, or remove the pair"
         )
     colours = colours_of(*pictures, views) if in_colour else None
-    return Example(Pair(views, disparities, colours), truth, visible, visible.sum(axis=1).cumsum())
+    return Example.of(Pair(views, disparities, colours), truth, visible)
 
 
 def split(scenes: Sequence[Scene], settings: Settings, seed: int, most: int | None) -> tuple[list[Scene], list[Scene]]:

@@ -10,19 +10,13 @@ from stereoline.intensities import in_unit_range
 from stereoline.kernels.types import Array, Floats, Views
 from stereoline.stages.method import Pair
 from stereoline.training.examples import Example
-from stereoline.training.windows import span_start
+from stereoline.training.windows import span_start, warped
 
 _SAME_SURFACE = 4  # pixels of disparity
 
 
-def _warped(image: Array, mapping: Array, shape: tuple[int, ...], interpolation: int = cv2.INTER_NEAREST) -> Floats:
-    """`mapping` leads from the result to the image."""
-    flags, source = interpolation | cv2.WARP_INVERSE_MAP, np.asarray(image, np.float32)
-    return np.asarray(cv2.warpAffine(source, mapping, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE))
-
-
 def _moved_left(image: Floats, pixels: float) -> Floats:
-    return _warped(image, np.array([[1, 0, pixels], [0, 1, 0.0]]), image.shape, cv2.INTER_LINEAR)
+    return warped(image, np.array([[1, 0, pixels], [0, 1, 0.0]]), image.shape, cv2.INTER_LINEAR)
 
 
 def _add_reflection(left: Floats, right: Floats, truth: Floats, rng: Generator) -> None:
@@ -62,9 +56,9 @@ def hard_crop(example: Example, size: tuple[int, int], strength: float, rng: Gen
     mapping = np.array([[across, 0, x], [0, down, y]])
     if rng.random() < 0.1 * strength:  # upside down
         mapping[1] = 0, -down, y + down * (shape[0] - 1)
-    nearest, smooth = (_warped(example.truth, mapping, shape, way) for way in (cv2.INTER_NEAREST, cv2.INTER_LINEAR))
+    nearest, smooth = (warped(example.truth, mapping, shape, way) for way in (cv2.INTER_NEAREST, cv2.INTER_LINEAR))
     truth = (np.where(abs(nearest - smooth) < 0.3, smooth, nearest) + lean * np.arange(shape[0])[:, None]) / across
-    visible = (_warped(example.visible, mapping, shape) > 0) & np.isfinite(truth)
+    visible = (warped(example.visible, mapping, shape) > 0) & np.isfinite(truth)
     least, most = np.quantile(truth[visible], (0.001, 0.999)) if visible.any() else (0, 0)
     lowest = least - rng.uniform(0, 12)
     truth, count = (truth - lowest).astype(np.float32), int(most - lowest + rng.uniform(4, 50))
@@ -72,8 +66,8 @@ def hard_crop(example: Example, size: tuple[int, int], strength: float, rng: Gen
     mappings, images, voids = (mapping, mapping + np.array([[0, lean, -across * lowest], [0, 0, sag]])), [], []
     for view, void, own in zip(views[:2], views[2:], mappings, strict=True):
         levels = view if view.dtype == np.uint8 else 255 * in_unit_range(view, void)
-        images.append(_warped(levels, own, shape, cv2.INTER_CUBIC))
-        voids.append(_warped(void, own, shape).astype(np.uint8))
+        images.append(warped(levels, own, shape, cv2.INTER_CUBIC))
+        voids.append(warped(void, own, shape).astype(np.uint8))
     for _ in range(rng.binomial(6, strength / 4)):
         _add_reflection(images[0], images[1], truth, rng)
     # The confidence must also learn what it looks like when the truth is not on offer.
@@ -84,4 +78,4 @@ def hard_crop(example: Example, size: tuple[int, int], strength: float, rng: Gen
     else:
         visible &= np.arange(shape[1]) >= truth
     pair = Pair(Views(*_developed(images, strength, rng), *voids), range(count))
-    return Example(pair, truth, visible, visible.sum(axis=1).cumsum())
+    return Example.of(pair, truth, visible)

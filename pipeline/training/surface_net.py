@@ -14,8 +14,11 @@ from torch.nn import functional
 from stereoline.configuration import Step
 from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.surfaces import Opinions
-from stereoline.networks.running import map_pieces
+from stereoline.networks.architectures import SURFACE_NET
+from stereoline.networks.building import tensors_of
+from stereoline.networks.surface_net.inference import fitted_surfaces
 from stereoline.networks.surface_net.network import SurfaceNet
+from stereoline.networks.weights import Weights
 from stereoline.stages.method import Job
 from stereoline.stages.surface_net import Surfaces
 from stereoline.training.examples import Example, load_example
@@ -104,10 +107,10 @@ class SurfaceLesson(Lesson):
         return loss
 
     def validation_error(self) -> float:
-        @torch.no_grad()
-        def error_rate(scene: Matched) -> float:
-            *_, (disparity, _) = self.network(scene.opinions)
-            errors = abs(disparity.cpu().numpy() - scene.example.truth)[scene.example.visible]
-            return 100 * float(np.mean(errors > self.settings.threshold))
-
-        return float(np.mean(map_pieces(error_rate, self._validation, self.job.threads, self.device)))
+        """In the kernels, which take a fraction of torch's time and memory on a whole pair."""
+        weights = Weights("these", SURFACE_NET, self.network.architecture, None, tensors_of(self.network), {})
+        workspace, rates = CpuWorkspace(self.job.threads), []
+        for opinions, example in self._validation:
+            errors = abs(fitted_surfaces(workspace, weights, opinions, 0).disparity - example.truth)[example.visible]
+            rates.append(np.mean(errors > self.settings.threshold))
+        return 100 * float(np.mean(rates))

@@ -27,16 +27,26 @@ class Frame(NamedTuple):
     disparities: range  # between the windows; the right one is wider if they start below 0
 
 
-def _cut(image: Array, mapping: Array, size: tuple[int, int], interpolation: int, outside: float) -> Floats:
-    """`mapping` leads from the window to the image."""
-    flags = interpolation | cv2.WARP_INVERSE_MAP
-    return np.asarray(cv2.warpAffine(image, mapping, size, flags=flags, borderValue=(outside,) * 4), np.float32)
+def warped(
+    image: Array,
+    mapping: Array,
+    shape: tuple[int, ...],
+    interpolation: int = cv2.INTER_NEAREST,
+    outside: float | None = None,
+) -> Floats:
+    """`mapping` leads from the result to the image. Without a value for `outside`, the border goes on."""
+    flags, border = (
+        interpolation | cv2.WARP_INVERSE_MAP,
+        cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT,
+    )
+    source, value = np.asarray(image, np.float32), (outside or 0,) * 4
+    return np.asarray(cv2.warpAffine(source, mapping, shape[::-1], flags=flags, borderMode=border, borderValue=value))
 
 
-def _views(example: Example, channels: int, mappings: list[Array], sizes: list[tuple[int, int]]) -> list[Floats]:
+def _views(example: Example, channels: int, mappings: list[Array], shapes: list[tuple[int, int]]) -> list[Floats]:
     images, voids = example.pair.images(channels > 1), example.pair.views[2:]
     whole = (np.stack(standardised_channels(*view, channels), 2) for view in zip(images, voids, strict=True))
-    parts = (_cut(*view, cv2.INTER_CUBIC, 0) for view in zip(whole, mappings, sizes, strict=True))
+    parts = (warped(*view, cv2.INTER_CUBIC, 0) for view in zip(whole, mappings, shapes, strict=True))
     return list(map(np.atleast_3d, parts))
 
 
@@ -51,11 +61,11 @@ def span_start(rng: Generator, extent: float, length: int) -> float:
 
 def same_window(example: Example, frame: Frame, channels: int, rng: Generator) -> Window:
     """The paper's: one window for both views, and no change to them."""
-    size, (height, width) = (frame.width, frame.height), example.truth.shape
+    shape, (height, width) = (frame.height, frame.width), example.truth.shape
     x, y = round(span_start(rng, frame.width, width)), round(span_start(rng, frame.height, height))
     mapping = np.array([[1.0, 0, x], [0, 1, y]])
-    left, right = _views(example, channels, [mapping] * 2, [size] * 2)
-    truth = _cut(example.truth, mapping, size, cv2.INTER_NEAREST, np.nan)
+    left, right = _views(example, channels, [mapping] * 2, [shape] * 2)
+    truth = warped(example.truth, mapping, shape, outside=np.nan)
     return Window(left, right, _within(truth - frame.disparities[0], len(frame.disparities)))
 
 
@@ -66,8 +76,8 @@ def varied_window(example: Example, frame: Frame, channels: int, strength: float
     x, y = span_start(rng, across * frame.width, width), span_start(rng, down * frame.height, height)
     if strength and rng.random() < 0.2:  # upside down
         y, down = y + down * (frame.height - 1), -down
-    mapping, size = np.array([[across, 0, x], [0, down, y]]), (frame.width, frame.height)
-    truth = _cut(example.truth, mapping, size, cv2.INTER_NEAREST, np.nan)
+    mapping, shape = np.array([[across, 0, x], [0, down, y]]), (frame.height, frame.width)
+    truth = warped(example.truth, mapping, shape, outside=np.nan)
     truth = ((truth + lean * np.arange(frame.height)[:, None]) / across).astype(np.float32)
 
     count, margin = len(frame.disparities), -frame.disparities[0]
@@ -75,7 +85,7 @@ def varied_window(example: Example, frame: Frame, channels: int, strength: float
     least, most = np.quantile(known, (0.02, 0.98)) if known.size else (0, 0)
     lowest = least - span_start(rng, most - least, count - 1)
     moved = mapping + np.array([[0, lean, -across * (lowest + margin)], [0, 0, sag]])
-    views = _views(example, channels, [mapping, moved], [size, (frame.width + margin, frame.height)])
+    views = _views(example, channels, [mapping, moved], [shape, (frame.height, frame.width + margin)])
 
     noise = strength * 0.03 * rng.random() ** 2
     for view, (gain, offset) in zip(views, lightings(strength, rng), strict=True):
