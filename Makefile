@@ -32,7 +32,7 @@ package: build/package
 
 benchmark: .venv/installed
 	$(if $(DATA),,$(error set DATA to the folder of datasets))
-	for name in speed accuracy command crf; do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
+	for name in speed accuracy command sweep crf; do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 	$(BIN)/python benchmarks/poles.py
 	for table in speed shipped; do $(BIN)/python benchmarks/swnet.py $$table "$(DATA)" || exit; done
 	for table in wild offsets times clicks; do $(BIN)/python benchmarks/cameras.py $$table "$(DATA)" || exit; done

@@ -36,16 +36,19 @@ def report(name, runs):
 
 def main():
     scene = kitti_scene(data_folder(__doc__))
-    pair = (scene.left, scene.right, "-o", "disparity.pfm", "--preset", "census")
+    pair = (scene.left, scene.right, "-o", "disparity.pfm")
     given = (*pair, "--disparity-range", "0:127")
     staged = (*given, "--stages", "cost,sgm")
     print_machine()
     print_heading("Command", "Seconds", "Peak MB", "Compiles")
     with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "fast").mkdir()
+        report("first run ever, `fast`", [measure(f"{folder}/fast", *pair, "--preset", "fast")])
         report("first run ever", [measure(folder, *pair)])
-        report("another size and range", [measure(folder, "--preset", "census", "--disparity-range", "-5:77")])
+        report("another size and range", [measure(folder, "--disparity-range", "-5:77")])
         report("range estimated", [measure(folder, *pair) for _ in range(RUNS)])
         report("range 0:127", [measure(folder, *given) for _ in range(RUNS)])
+        report("the same, `fast`", [measure(folder, *given, "--preset", "fast") for _ in range(1 + RUNS)][1:])
         measure(folder, *staged)
         report(
             "`--stages cost,sgm`, empty cache", [measure(folder, *staged, "--cache-dir", f"{n}") for n in range(RUNS)]

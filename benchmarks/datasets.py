@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from skimage.data import stereo_motorcycle
-from speed import median_milliseconds
+from speed import PEERS, median_milliseconds
 
 import stereoline
 from stereoline.data.datasets import find_scenes
@@ -47,8 +47,8 @@ def write_pairs(data, folder, count, window=np.s_[:]):
     return folder
 
 
-def opencv_loop(folder, output):
-    matcher, started = opencv("3WAY", 128), time.perf_counter()
+def opencv_loop(folder, output, mode):
+    matcher, started = opencv(mode, 128), time.perf_counter()
     output.mkdir()
     for file in sorted((folder / "left").iterdir()):
         pair = (cv2.imread(f"{folder}/{side}/{file.name}", cv2.IMREAD_GRAYSCALE) for side in ("left", "right"))
@@ -57,13 +57,16 @@ def opencv_loop(folder, output):
 
 
 def print_pace(data, work):
-    print_heading("Pairs", "Ours, a second", "OpenCV's loop", "Times as fast", "Peak MB")
-    command(write_pairs(data, work / "warm", 2), "-o", work / "warm out", *CENSUS, *RANGE)
-    for count in (70, 700):
-        folder = write_pairs(data, work / str(count), count)
-        seconds, peak = command(folder, "-o", work / f"{count} ours", "--format", "png", *CENSUS, *RANGE)
-        theirs = opencv_loop(folder, work / f"{count} theirs")
-        print_row(count, f"{count / seconds:.1f}", f"{count / theirs:.1f}", theirs / seconds, round(peak / 1e6))
+    print_heading("Preset", "Pairs", "Ours, a second", "OpenCV", "Its loop", "Times as fast", "Peak MB")
+    folders = {count: write_pairs(data, work / str(count), count) for count in (2, 70, 700)}
+    for preset, mode in PEERS.items():
+        options = "--format", "png", "--preset", preset, *RANGE
+        command(folders[2], "-o", work / f"{preset} warm", *options)
+        for count in (70, 700):
+            seconds, peak = command(folders[count], "-o", work / f"{preset} {count} ours", *options)
+            theirs = opencv_loop(folders[count], work / f"{preset} {count} theirs", mode)
+            rates = f"{count / seconds:.1f}", mode, f"{count / theirs:.1f}"
+            print_row(f"`{preset}`", count, *rates, theirs / seconds, round(peak / 1e6))
 
 
 def print_rerun(data, work):
@@ -132,6 +135,9 @@ def print_seams(data, work):
         cv2.imwrite(str(file), cv2.resize(view, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC))
     print_heading("Preset", "`--memory`", "Pieces", "Peak MB", "Whole", "Within 0.5 px, %")
     for preset, memory in (
+        ("fast", "400MB"),
+        ("balanced", "700MB"),
+        ("accurate", "1300MB"),
         ("census", "490MB"),
         ("mc-cnn", "1150MB"),
         ("sgm-net", "1250MB"),

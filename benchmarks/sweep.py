@@ -35,9 +35,9 @@ def files_of(folder):
 
 
 def timed(matcher, pair):
-    """The quickest of as many calls as fit in a second, and its steps."""
+    """The quickest of at least two calls, and of as many as fit in a second; and its steps."""
     runs = []
-    while sum(seconds for seconds, _ in runs) < 1:
+    while len(runs) < 2 or sum(seconds for seconds, _ in runs) < 1:
         started = time.perf_counter()
         steps = matcher(*pair).steps
         runs.append((time.perf_counter() - started, steps))
@@ -45,7 +45,7 @@ def timed(matcher, pair):
 
 
 def print_presets(work, presets):
-    print_heading("Preset", "Pair", "API, ms", "Range estimated", "Command, s", "Range estimated", "Steps, ms")
+    print_heading("Preset", "Pair", "API, ms", "Range estimated", "Command, s", "Range estimated", "Dearest steps, ms")
     for preset in presets:
         for name, (*_, count) in SIZES.items():
             files, given = files_of(work / name), ("--disparity-range", f"0:{count - 1}")
@@ -55,7 +55,9 @@ def print_presets(work, presets):
             calls = [timed(stereoline.Matcher(preset, disparity_range=ends), pair) for ends in ((0, count - 1), None)]
             words = *files, "-o", work / "map.pfm", "--preset", preset
             commands = [command(*words, *ends, "--cache-dir", tempfile.mkdtemp(dir=work))[0] for ends in (given, ())]
-            steps = ", ".join(f"{step.name} {step.seconds * 1e3:.1f}" for step in calls[0][1] if step.seconds > 1e-4)
+            steps = ", ".join(
+                f"{step.name} {step.seconds * 1e3:.1f}" for step in calls[0][1] if step.seconds > calls[0][0] / 10
+            )
             print_row(f"`{preset}`", name, *(f"{seconds * 1e3:.1f}" for seconds, _ in calls), *commands, steps)
 
 
