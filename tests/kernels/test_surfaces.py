@@ -39,7 +39,7 @@ def test_textures_equal_reference(case):
 
 @on_every_backend
 def test_evidence_equals_reference(case):
-    shape = case.shape(40, 60, simulated=150)
+    shape = case.shape(20, 160, simulated=150)
     opinions, current = random_opinions(case.rng, shape), random_maps(case.rng, shape).disparity
     expected = np.pad(reference.evidence(opinions, current), [(0, shape[0] % 2), (0, shape[1] % 2), (0, 0)], "edge")
     np.testing.assert_allclose(by_pixels(case.run(gather_evidence, opinions, current)), expected, atol=1e-3)
@@ -48,7 +48,7 @@ def test_evidence_equals_reference(case):
 @on_every_backend
 def test_planes_equal_least_squares(case):
     rng, blanked = case.rng, int(case.rng.choice([0, Status.NO_DATA, REJECTED]))
-    height, width = shape = [(3, 27), (9, 8), (1, 5), (4, 1), (1, 1)][rng.integers(5)]
+    height, width = shape = [(3, 27), (9, 8), (1, 5), (4, 1), (1, 1), (1, 101), (99, 1)][rng.integers(7)]
     opinions, current, axes = random_opinions(rng, shape), random_maps(rng, shape).disparity, rng.integers(2, size=3)
     squares = rng.standard_normal((-(-height // 2), -(-width // 2), 4 * ADVICE), np.float32)
     advice, status = np.moveaxis(by_pixels(squares)[:height, :width], 2, 0), opinions.fine.status

@@ -26,7 +26,7 @@ def test_a_rectified_pair_is_left_alone():
     assert_same_maps(match(LEFT, RIGHT), match(LEFT, RIGHT, **AS_GIVEN))
 
 
-@pytest.mark.parametrize(("down", "degrees"), [(3, 0), (-1.5, 0), (0, 0.6), (8, -0.5)])
+@pytest.mark.parametrize(("down", "degrees"), [(3, 0), (-1.5, 0), (0, 0.6), (4.5, 0), (2, 1), (8, -0.5)])
 def test_a_small_offset_is_corrected(down, degrees):
     right, clean = moved(RIGHT, down, degrees), errors(match(LEFT, RIGHT))
     result = match(LEFT, right)

@@ -37,11 +37,16 @@ def plain_volume(weights, views, disparities):
     return reference.volume_of(compare, left, right, views, disparities, weights.tensors["neutral"][0])
 
 
+@pytest.mark.parametrize("channels", [8, 16], ids=["in torch", "in the kernels"])
 @pytest.mark.parametrize("method", TINY_TOWERS)
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(generators)
-def test_bands_and_blocks_equal_the_plain_network(method, rng):
-    weights, shape, disparities = random_weights(method), random_shape(rng, 110, 330), random_range(rng, 12)
+def test_bands_and_blocks_equal_the_plain_network(method, channels, rng):
+    weights, shape, disparities = (
+        random_weights(method, channels=channels),
+        random_shape(rng, 110, 330),
+        random_range(rng, 12),
+    )
     network, views = trained_network(weights, torch.device("cpu")), random_views(rng, shape)
     spec, expected = CostSpec(*shape, disparities, CostUnits(1, 128)), plain_volume(weights, views, disparities)
     volume = cost_volume(network, views[:2], views[2:], spec, np.float32, 1)

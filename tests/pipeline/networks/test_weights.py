@@ -10,7 +10,7 @@ import torch
 
 from stereoline import Matcher, StereolineError, match
 from stereoline.data.scenes import MIDDLEBURY_CLASSIC, SYNTHETIC
-from stereoline.networks.weights import SHIPPED, encode_tensors, read_tensors, read_weights
+from stereoline.networks.weights import SHIPPED, encode_tensors, read_tensors, read_weights, shipped_weights
 
 from learning import random_weights
 from scenes import box_scene
@@ -127,6 +127,11 @@ def test_loading_leaves_torchs_state_alone():
     state, threads = torch.get_rng_state(), torch.get_num_threads()
     use(random_weights("sgm-net", CENSUS, seed=5))
     assert torch.equal(state, torch.get_rng_state()) and torch.get_num_threads() == threads
+
+
+def test_each_shipped_file_is_found_by_its_method():
+    for weights in map(read_weights, SHIPPED.glob("*.safetensors")):
+        assert weights in shipped_weights(weights.method)
 
 
 def test_shipped_weights_were_trained_only_on_free_data():
