@@ -94,7 +94,7 @@ def offers_at(opinions: Opinions, current: Pointer, y: int, x: int, room: tuple[
 
 @rule
 def _match_of(x: int, disparity: np.float32, width: int) -> Any:
-    """Short of the last column, so that another follows it."""
+    """Short of the last column, since `_difference` also reads the next. AVX2 converts only 32-bit integers."""
     return min(max(np.float32(np.int32(x)) - disparity, np.float32(0)), np.float32(width - 1) * _ALMOST_ONE)
 
 

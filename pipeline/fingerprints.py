@@ -27,11 +27,6 @@ def _source_file(name: str) -> Path | None:
     return next(filter(Path.is_file, (package.with_name(f"{member}.py"), package.parent / member / package.name)), None)
 
 
-@functools.cache
-def _is_module(name: str) -> bool:
-    return _source_file(name) is not None
-
-
 def _read_module(name: str) -> tuple[bytes, set[str]]:
     """Ours as they were when first read. Users' anew, since they may have been edited and reloaded."""
     return (_read_once if name.partition(".")[0] == "stereoline" else _read_once.__wrapped__)(name)
@@ -46,7 +41,7 @@ def _read_once(name: str) -> tuple[bytes, set[str]]:
     for origin, members, whole in _IMPORT.findall(source):
         imported |= {origin or whole, *(origin + b"." + member for member in re.findall(rb"\w+", members))}
     # A key covers both back ends, whichever runs, so that an entry of one serves the other.
-    return source, set(filter(_is_module, {found.decode() for found in imported} | {twin_module(name)}))
+    return source, set(filter(_source_file, {found.decode() for found in imported} | {twin_module(name)}))
 
 
 def code_fingerprint(*modules: str) -> str:

@@ -40,11 +40,11 @@ def _offer_rows(
             count, room = run_from(x, width), room_beside(x, width)
             for i in range(count):
                 cell = at(at(advice, 0), cell_of(y, x + i, width) * ADVICE)
-                for channel in range(TRUST):
+                for channel in range(ADVICE):
                     planes[channel * RUN + i] = cell[channel]
             for i in range(count):
                 a = at(planes, i)
-                own = a[0], a[RUN], a[2 * RUN], a[3 * RUN], a[4 * RUN], a[5 * RUN], a[6 * RUN]
+                own = a[0], a[RUN], a[2 * RUN], a[3 * RUN], a[4 * RUN], a[5 * RUN], a[6 * RUN], a[7 * RUN]
                 weights[i], disparities[i], down[i], right[i] = weighed_offer(
                     opinions, at(current, 0), own, y, x + i, room
                 )

@@ -113,7 +113,7 @@ def _convolve_tiles(
     addend: Floats,
     out: Floats,
 ) -> None:
-    pitch = _TILES * image.shape[2] + CHANNEL_BLOCK
+    pitch = scratch.shape[3]
     given, sums, piece = at(scratch, thread, 0), at(scratch, thread, 1), claim(counter)
     while piece < pieces:
         y = piece * _SIDE
@@ -131,6 +131,7 @@ def _convolve_tiles(
 def convolve_in_tiles(
     workspace: CpuWorkspace, layer: Convolution, image: Floats, zeros: Floats, addend: Floats, out: Floats
 ) -> None:
-    room = _SPAN**2 * (_TILES * image.shape[2] + CHANNEL_BLOCK)
-    scratch = workspace.array("tiles", (workspace.threads, 2, room), np.float32)
+    # Of a thread's two parts, the second holds the half-transformed columns and then a block's sums: both are smaller.
+    pitch = _TILES * image.shape[2] + CHANNEL_BLOCK  # with the extra, rows do not evict each other from the cache
+    scratch = workspace.array("tiles", (workspace.threads, 2, _SPAN**2, pitch), np.float32)
     workspace.share(_convolve_tiles, -(-len(out) // _SIDE), layer, image, zeros, scratch, addend, out)

@@ -17,7 +17,7 @@ _FINE_SIDE, _COARSE_SIDE = 2048, 400
 _FEWEST, _ENOUGH_CORNERS = 12, 40  # matches and corners that mean anything
 _GOOD_SCORE, _GOOD_SHARE = 0.7, 0.36  # pairs that are 1 px off reach that share by chance at best
 _HARMLESS, _SCATTER = 0.4, 0.5  # pixels: the offset that is left alone, and the median that a correction may leave
-_SLIGHT_PIXELS = 4
+_SLIGHT_PIXELS, _SCOUT_STEP = 4, 10  # the reach of a narrow search, if every so many corners show that it will do
 _SMALL_SHARE, _SMALL_PIXELS = 0.04, 12  # the most that is corrected: of the height, but at least so many
 
 
@@ -90,7 +90,7 @@ def _fit(terms: Array, rises: Array) -> Array:
 
 
 class Survey:
-    """Three searches, each dearer than the one before. The views are on the host."""
+    """Searches along, near and far from the rows, each dearer than the one before. The views are on the host."""
 
     def __init__(self, workspace: CpuWorkspace, views: Views, disparities: range) -> None:
         """An empty range stands for half the width either way."""
@@ -131,15 +131,20 @@ class Survey:
         inside = (points // factor >= REACH) & (points // factor < np.array(views.left.shape[::-1]) - REACH)
         return factor, views, points[inside.all(1)]
 
-    def _within(self, rows: int) -> tuple[Array, Array]:
-        """The points with a clear match within so many rows, which two neighbours bear out; and how each moved."""
-        factor, views, points = self._coarse
+    def _rough_moves(self, points: Array, rows: int) -> tuple[Array, Array]:
+        """From a search of so many rows in the coarse views; and which are clear."""
+        factor, views, _ = self._coarse
         columns = max(self._width // 2, -self._first, self._last)
         small, reach = points // factor, -(-np.array([columns, rows]) // factor)
         rough = match_corners(self._workspace, views.left, views.right, views.right_void, small, -reach, reach)
-        guesses = np.rint((rough[:, :2] - small) * factor).astype(np.int64)
+        return np.rint((rough[:, :2] - small) * factor).astype(np.int64), _is_clear(rough)
+
+    def _within(self, rows: int) -> tuple[Array, Array]:
+        """The points with a clear match within so many rows, which two neighbours bear out; and how each moved."""
+        factor, _, points = self._coarse
+        guesses, is_clear = self._rough_moves(points, rows)
         found = self._matched(points, guesses - factor // 2 - 1, guesses + factor // 2 + 1)
-        is_clear = _is_clear(rough) & (found[:, 2] > _GOOD_SCORE - 0.1)
+        is_clear &= found[:, 2] > _GOOD_SCORE - 0.1
         points, moves = points[is_clear], (found[:, :2] - points)[is_clear]
         apart = _distances(points)
         alike = _distances(moves) < 2 + 0.15 * apart
@@ -149,12 +154,15 @@ class Survey:
     def near_rows(self) -> Rows | None:
         """None unless a small offset, or none, explains the matches."""
         most = max(round(_SMALL_SHARE * self._height), _SMALL_PIXELS)
-        # Most offsets are slight. A narrow search sees fewer rivals, so more of the corners must agree.
-        return self._explained(_SLIGHT_PIXELS, _GOOD_SHARE) or self._explained(most, 0)
+        # Most offsets are slight. But a narrow search alone could take a repeating pattern's next row for its own.
+        moves, is_clear = self._rough_moves(self._coarse[2][::_SCOUT_STEP], most)
+        slight = np.count_nonzero(abs(moves[is_clear, 1]) <= _SLIGHT_PIXELS)
+        seems_slight = slight >= max(_FEWEST // 2, 0.75 * np.count_nonzero(is_clear))
+        return (self._explained(_SLIGHT_PIXELS) if seems_slight else None) or self._explained(most)
 
-    def _explained(self, most: int, share: float) -> Rows | None:
+    def _explained(self, most: int) -> Rows | None:
         points, moves = self._within(most)
-        if len(points) < max(_FEWEST, share * len(self._coarse[2])):
+        if len(points) < _FEWEST:
             return None
         centre = np.array([self._width - 1, self._height - 1]) / 2
         terms = np.column_stack([np.ones(len(points)), points + moves * (1, 0) - centre])

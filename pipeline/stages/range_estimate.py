@@ -9,7 +9,7 @@ from stereoline.kernels.types import Floats, Views
 from stereoline.kernels.workspace import Workspace
 from stereoline.stages.small_match import small_match, small_views
 
-_SMALL_WIDTH, _SMALL_HEIGHT, _MOST_COLUMNS, _MOST_REACH = 320, 128, 8, 2048
+_SMALL_WIDTH, _SMALL_HEIGHT, _MOST_COLUMNS, _MOST_REACH = 320, 256, 8, 2048
 
 _DENSE_SHARE = 0.4
 _STRAYS = 0.001  # the share of matches ignored at either end

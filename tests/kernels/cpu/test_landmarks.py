@@ -3,9 +3,9 @@ from hypothesis import given
 from scipy import ndimage
 
 from stereoline.kernels.cpu.landmarks import match_corners, pick_corners
-from stereoline.kernels.cpu.workspace import CpuWorkspace
 
 import reference
+from backends import dirty_workspace
 from scenes import generators
 
 
@@ -18,7 +18,7 @@ def test_matches_are_the_references_peaks(rng):
     shape, dtype = tuple(rng.integers(13, 50, 2)), rng.choice([np.uint8, np.float32])
     left, right = (texture(rng, shape).astype(dtype) for _ in range(2))
     points, reach = rng.integers(5, np.array(shape[::-1]) - 5, (6, 2)), rng.integers(0, 60, 2)
-    found = match_corners(CpuWorkspace(3), left, right, np.zeros(shape, np.uint8), points, -reach, reach)
+    found = match_corners(dirty_workspace(rng), left, right, np.zeros(shape, np.uint8), points, -reach, reach)
     for (x, y), (found_x, found_y, score, rival) in zip(points, found, strict=True):
         scores = reference.patch_correlations(left, right, y, x)
         ys, xs = np.indices(scores.shape)
@@ -36,10 +36,10 @@ def test_a_shift_is_found_to_a_fraction_of_a_pixel_but_not_in_a_void(rng):
     left, shift, void = texture(rng, (60, 80)), rng.uniform(-4, 4, 2), np.zeros((60, 80), np.uint8)
     right, points = (ndimage.shift(left, shift[::-1]) * 40 + 9000).astype(np.float32), rng.integers(15, 45, (9, 2))
     found = match_corners(
-        CpuWorkspace(3), left.astype(np.float32), right, void, points, np.array([-6, -6]), np.array([6, 6])
+        dirty_workspace(rng), left.astype(np.float32), right, void, points, np.array([-6, -6]), np.array([6, 6])
     )
     assert np.median(abs(found[:, :2] - points - shift)) < 0.08
-    assert not match_corners(CpuWorkspace(3), right, right, void + 1, points, np.array([0, 0]), np.array([0, 0]))[
+    assert not match_corners(dirty_workspace(rng), right, right, void + 1, points, np.array([0, 0]), np.array([0, 0]))[
         :, 2
     ].any()
 

@@ -35,6 +35,14 @@ def test_a_small_offset_is_corrected(down, degrees):
     assert not np.isnan(result.disparity).any()
 
 
+@pytest.mark.parametrize("down", [10, 14])
+def test_an_offset_is_not_taken_for_a_smaller_one_on_a_texture_that_nearly_repeats(down):
+    noise = cv2.GaussianBlur(np.random.default_rng(1).standard_normal((600, 660)), (0, 0), 1.5)
+    wall = np.tile(noise[560:572], (42, 1)) + 0.5 * noise[:504]
+    result = match(wall[down:][:480, :640], wall[:480, 20:], stages="rectify")
+    assert result.framing.offset.shift == pytest.approx(down, abs=0.1)
+
+
 def test_a_large_image_is_judged_at_a_smaller_size():
     left, right = (cv2.resize(view[..., 1], None, fx=4, fy=4) for view in (LEFT, RIGHT))
     assert match(left, moved(right, 9), stages="rectify").framing.offset.shift == pytest.approx(9, abs=0.5)

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -14,6 +15,14 @@ def test_covers_a_scene_of_any_sign_closely(background, foreground):
     assert first <= background and foreground <= last
     assert last - first < 2 * (foreground - background)
     assert first >= 0 or background < 0
+
+
+@pytest.mark.parametrize(("width", "height", "side"), [(640, 480, 28), (720, 1280, 56)])
+def test_covers_a_small_near_object(width, height, side):
+    noise = cv2.GaussianBlur(np.random.default_rng(0).standard_normal((height + side, width + 10)), (0, 0), 1.5)
+    left, right = noise[:height, :width].copy(), noise[:height, 10:].copy()
+    left[200:, 400:][:side, :side] = right[200:, 292:][:side, :side] = noise[height:, :side]
+    assert Matcher(stages="rectify")(left, right).disparity_range[1] >= 108
 
 
 def test_scattered_holes_do_not_matter():
