@@ -7,7 +7,7 @@ DEVICE ?= cuda
 .PHONY: demo test test-generic test-card lint package benchmark weights swnet-paper
 
 demo: .venv/installed
-	$(BIN)/python run_pipeline.py --stages cost,sgm
+	$(BIN)/python run_pipeline.py --stages all
 
 test: .venv/installed
 	$(PYTEST)

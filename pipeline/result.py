@@ -65,4 +65,6 @@ class Result:
     def notes(self) -> tuple[str, ...]:
         """Advice, such as that the range seems too narrow. For tensors, it waits for the card when first read."""
         first, last = self.disparity_range
-        return notes_on(self.disparity, self.status, range(first, last + 1), self._range_was_given, self.framing)
+        # A cost's own winners are too noisy to judge a range by.
+        status = self.status[:0] if self.record["steps"][-1]["stage"] in ("cost", "penalty") else self.status
+        return notes_on(self.disparity, status, range(first, last + 1), self._range_was_given, self.framing)

@@ -48,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with _without_native_messages():
             return int(app(words, prog_name=name, standalone_mode=False) or 0)
     except typer.TyperException as error:
-        return _fail(f"{error.format_message()} See '{name} --help'.", 2)
+        return _fail(f"{error.format_message().rstrip('.')}; see '{name} --help'", 2)
     except StereolineError as error:
         return _fail(str(error))
     except OSError as error:

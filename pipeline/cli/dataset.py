@@ -14,6 +14,10 @@ from stereoline.jobs.manifest import Outcome
 _SECONDS_BETWEEN_LINES, _NAMED_STRAYS, _INTERRUPTED = 10, 5, 130
 
 
+def _pairs(count: int) -> str:
+    return f"{count:,} pair{'s' * (count != 1)}"
+
+
 def _say(text: str) -> None:
     print(*text.splitlines(), file=sys.stderr)  # which a progress bar redirects
 
@@ -27,7 +31,7 @@ class _Printing(Progress):
 
     def begin(self, pending: int, total: int, strays: list[str]) -> None:
         self._pending, self.started = pending, time.perf_counter()
-        _say(f"{total:,} pairs" + (f", of which {total - pending:,} are done already" if pending < total else ""))
+        _say(_pairs(total) + (f", of which {total - pending:,} are done already" if pending < total else ""))
         for stray in strays[:_NAMED_STRAYS]:
             self.note(f"{stray!r} has no partner")
         if len(strays) > _NAMED_STRAYS:
@@ -45,13 +49,13 @@ def match_all(dataset: Path, output: str, **options: Any) -> None:
         try:
             report = match_dataset(dataset, output, progress=(progress := _Printing(show)), **options)
         except KeyboardInterrupt:
-            _say(f"stopped after {progress.done:,} pairs; the same command goes on from there")
+            _say(f"stopped after {_pairs(progress.done)}; the same command goes on from there")
             raise typer.Exit(_INTERRUPTED) from None
     if noted := [outcome for outcome in report.outcomes if outcome.notes]:
-        progress.note(f"{len(noted):,} pairs have notes, such as {noted[0].name}: {noted[0].notes[0]}")
+        progress.note(f"notes on {_pairs(len(noted))}, such as {noted[0].name}: {noted[0].notes[0]}")
     failed, seconds = len(report.failed), time.perf_counter() - progress.started
     typer.echo(
-        f"{len(report.outcomes) - failed:,} pairs done, {failed:,} failed; {report.new:,} in {seconds:.1f} s; "
+        f"{_pairs(len(report.outcomes) - failed)} done, {failed:,} failed; {report.new:,} in {seconds:.1f} s; "
         + (f"see {typer.format_filename(report.page)}" if report.page else "the stages are in the cache")
     )
     if failed:

@@ -90,7 +90,7 @@ def _plan(
         if method == "contrast":
             parameters = _crf_parameters(method, changes, preset, config)
         else:
-            parameters = step_parameters(preset, config, changes | {"penalty.method": method}, "census", ["sgm"])
+            parameters = step_parameters(preset, config, changes | {"penalty.method": method}, named=["sgm"])
         return search, lambda job: search_penalties(job, parameters, search)
 
     if method in JOINT:
@@ -112,7 +112,7 @@ def _plan(
         steps = checked_steps({name: parameters.get(name, {}) for name in ("rectify", "cost")})
         cost_before({"cost": steps[-1].method}, method)
     elif method == SURFACE_NET:
-        parameters = step_parameters(preset, config, {"refine.method": method} | changes, default_preset="balanced")
+        parameters = step_parameters(preset, config, {"refine.method": method} | changes)
         if parameters["refine"]["method"] != method or "weights" in parameters["refine"]:
             raise StereolineError("refine.method and refine.weights have no part in training; fine-tune with --from")
         steps = checked_steps({name: values for name, values in parameters.items() if name != "depth"})

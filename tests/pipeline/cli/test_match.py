@@ -52,6 +52,8 @@ def test_a_folder_gets_the_products_asked_for(command):
 def test_says_when_pixels_crowd_an_end(command):
     status, _, error = command(f"{PAIR} --disparity-range 0:14")
     assert status == 0 and "try a wider range" in error
+    status, _, error = command(f"{PAIR} --disparity-range 0:14 --stages cost")
+    assert status == 0 and "range" not in error  # a cost's own winners say nothing of it
 
 
 @pytest.mark.parametrize(

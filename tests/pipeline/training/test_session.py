@@ -113,6 +113,7 @@ def test_the_search_mends_bad_penalties(run, folders, method):
     bad = {"cost": {"method": "zncc"}, "penalty": {"method": method, "p1": 0.02, "p2": 0.04}}
     found = run(method, settings=bad, steps=40)
     assert tomllib.loads(found.path.read_text())["penalty"]["p2"] > 0.2
+    assert tomllib.loads(found.path.read_text())["refine"]["method"] == "surface-net"  # as without the file
     assert unseen_error(folders["unseen"], "sgm", config=found.path) < 0.9 * unseen_error(
         folders["unseen"], "sgm", settings=bad
     )
