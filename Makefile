@@ -61,9 +61,9 @@ weights: .venv/installed
 	$(BIN)/stereoline train surface-net synthetic:800 $(FREE_DATA) --steps 13075 -o out/weights/ --overwrite \
 		--set train.validation=0.025
 	cp out/weights/surface-net.safetensors pipeline/weights/
-	$(BIN)/stereoline train surface-net synthetic:500:1000 $(FREE_DATA) --steps 3360 --preset accurate --overwrite \
+	$(BIN)/stereoline train surface-net synthetic:1200:1000 $(FREE_DATA) --steps 15963 --preset accurate --overwrite \
 		-o out/weights/surface-net_mc-cnn.safetensors --from out/weights/surface-net.safetensors --seed 1 \
-		--set train.validation=0.03 --set train.rate=0.0007 --set train.augmentation=1 --set network.passes=3
+		--set train.validation=0.03 --set train.rate=0.001 --set train.augmentation=1 --set network.passes=3
 	cp out/weights/surface-net_mc-cnn.safetensors pipeline/weights/
 
 # SWNet's paper: 10 epochs on Scene Flow's training set, then 300 on KITTI 2015. A second call resumes.
