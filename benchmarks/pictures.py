@@ -42,7 +42,7 @@ def draw_error_against_time():
     lines = (DOCS / "performance.md").read_text().replace("`", "").splitlines()
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("|")]
     errors, times = {row[0]: row[6] for row in rows if len(row) == 8}, {}
-    for _, name, ours, mode, theirs, _ in (row for row in rows if row[0] == KITTI_FRAME):
+    for _, name, ours, mode, theirs, *_ in (row for row in rows if row[0] == KITTI_FRAME):
         times = {name: ours, f"OpenCV {mode}": theirs} | times
     figure = Figure((8, 4.8), layout="constrained")
     axes = figure.subplots()

@@ -42,7 +42,7 @@ def machine_code_folder() -> Path:
 @functools.cache
 def announce_compiling(device: str) -> None:
     logging.getLogger("stereoline").warning(
-        "Compiling kernels for this %s: up to half a minute, once for each new method.", device
+        "Compiling kernels for this %s: up to a minute, once for each new method.", device
     )
 
 
