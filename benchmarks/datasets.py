@@ -91,7 +91,7 @@ def print_kills(data, work):
             if file.is_file() and file.parent != folder
         }
 
-    folder, rng, equal = write_pairs(data, work / "pairs", 24), random.Random(0), 0
+    folder, rng, equal = write_pairs(data, work / "pairs", 24), random.Random(0), []
     seconds = command(folder, "-o", work / "whole", *CENSUS, *RANGE)[0]
     for turn in range(20):
         options = [*CENSUS, *RANGE, *(("--workers", "2") if turn % 2 else ())]
@@ -105,9 +105,10 @@ def print_kills(data, work):
         process.kill()
         was_running, before = process.wait() < 0, len((output / "manifest.jsonl").read_bytes().splitlines()) - 1
         command(folder, "-o", output, *options)
-        equal += maps(output) == maps(work / "whole")
+        if was_running:
+            equal.append(maps(output) == maps(work / "whole"))
         print(f"killed after {before} pairs" if was_running else "finished first", file=sys.stderr)
-    print(f"{equal} of 20 runs that were killed and repeated equal an undisturbed one")
+    print(f"{sum(equal)} of {len(equal)} runs that were killed and repeated equal an undisturbed one")
 
 
 def print_huge(data, work):
