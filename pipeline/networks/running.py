@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 # On a CPU, a tile's activations should stay in its cache. On a card, they should fill it.
 _TILE_SIDE = {"cpu": 1, "cuda": 8}
+_LEAST_BFLOAT_SIDE = 4
 
 
 def device_of(workspace: Workspace) -> torch.device:
@@ -88,6 +89,14 @@ def inferring(device: torch.device) -> Iterator[None]:
     """In float32 and without gradients, whatever the caller has set."""
     with torch.inference_mode(), torch.autocast(device.type, enabled=False):
         yield
+
+
+def convolved_safely(convolve: Callable[[torch.Tensor], torch.Tensor], values: torch.Tensor) -> torch.Tensor:
+    """On thin inputs, torch 2.13's strided or 3D convolutions in a CPU's bfloat16 give wrong gradients, or crash."""
+    if min(values.shape[2:]) >= _LEAST_BFLOAT_SIDE or not torch.is_autocast_enabled("cpu"):
+        return convolve(values)
+    with torch.autocast("cpu", enabled=False):
+        return convolve(values.float())
 
 
 def new_tensor(shape: tuple[int, ...], dtype: type, device: torch.device) -> torch.Tensor:

@@ -77,7 +77,9 @@ class Lesson(ABC):
             is_native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
             is_native = torch.cpu._is_avx512_bf16_supported()
-        return torch.autocast(self.device.type, torch.bfloat16, is_native and self.settings.precision == "auto")
+        is_wanted = is_native and self.settings.precision == "auto"
+        # All threads share the cache of cast weights, and each clears it, so a run would not repeat.
+        return torch.autocast(self.device.type, torch.bfloat16, is_wanted, cache_enabled=False)
 
     @abstractmethod
     def batch(self, step: int, rng: Generator) -> Sequence[Any]:

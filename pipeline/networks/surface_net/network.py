@@ -14,6 +14,7 @@ from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.surfaces import ADVICE, LINKS, NO_WEIGHT, TRUST, Opinions, offer_of, share_of
 from stereoline.kernels.types import Status
 from stereoline.networks.architectures import SurfaceNetShape
+from stereoline.networks.running import convolved_safely
 from stereoline.networks.surface_net.layout import AXES, DOUBLING, HALVING, advise, layers_of
 
 
@@ -47,11 +48,11 @@ class SurfaceNet(nn.ModuleDict):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def _apply_layer(self, name: str, features: Tensor, addend: Tensor | None) -> Tensor:
-        layer, result = self._layers[name], self[name](features)
+        layer, result = self._layers[name], convolved_safely(self[name], features)
         result = result if layer.is_last else result.relu_()
         if addend is not None and layer.scale == DOUBLING:
             result = functional.interpolate(result, scale_factor=2)[..., : addend.shape[2], : addend.shape[3]]
-        return result if addend is None else result + addend  # type: ignore[no-any-return]
+        return result if addend is None else result + addend
 
     def forward(self, opinions: Opinions) -> Iterator[tuple[Tensor, Tensor]]:
         """Each pass's disparities and confidence, H x W. No gradient flows through the disparities to the next."""

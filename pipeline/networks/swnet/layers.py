@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from stereoline.networks.cnn_crf import GAIN
+from stereoline.networks.running import convolved_safely
 
 # Of several batches that train side by side, only one may update the statistics, or the result would not repeat.
 KEEPS_STATISTICS = ContextVar("keeps_statistics", default=True)
@@ -57,7 +59,7 @@ class Layer(nn.Module):
         return values.relu_() if self.relu else values
 
     def forward(self, values: Tensor, skip: Tensor | None = None) -> Tensor:
-        return self.finished(self.convolved(values, self.kernel()), skip)
+        return self.finished(convolved_safely(partial(self.convolved, kernel=self.kernel()), values), skip)
 
 
 class FirstLayer(Layer):

@@ -9,6 +9,7 @@ from stereoline.networks.building import loaded_network, new_network
 from stereoline.networks.running import one_torch_thread
 from stereoline.networks.swnet import folding
 from stereoline.networks.swnet.entry import Entry, concatenation
+from stereoline.networks.swnet.layers import Layer
 from stereoline.networks.swnet.regression import soft_argmin
 
 from learning import random_swnet
@@ -137,3 +138,18 @@ def test_inference_equals_the_plain_pass(monkeypatch, shape, size, disparities, 
     np.testing.assert_allclose(lean[0], plain, atol=2e-3)
     np.testing.assert_array_equal(*lean)
     assert len(disparities) == 1 or plain.std() > 0.1
+
+
+@pytest.mark.parametrize(("sides", "stride"), [((2, 4, 1), 1), ((8, 1, 2), 2), ((8, 1), 2), ((4, 4, 4), 2)])
+def test_a_thin_inputs_gradients_are_right_in_mixed_precision(sides, stride):
+    generator, layer, gradients = (
+        torch.Generator().manual_seed(0),
+        Layer(len(sides), 8, 8, stride=stride, norm=False),
+        [],
+    )
+    layer.weight.detach().uniform_(generator=generator)
+    values = torch.rand(2, 8, *sides, generator=generator)
+    for is_mixed in (False, True):
+        with torch.autocast("cpu", enabled=is_mixed):
+            gradients += torch.autograd.grad(layer(values).sum(), layer.weight)
+    torch.testing.assert_close(*gradients, rtol=0.02, atol=0.02)
