@@ -64,7 +64,7 @@ def test_every_public_set_is_found_and_its_truth_has_the_right_scale(data):
     }
     for scene in found:
         truth = scene.truth()
-        errors = abs(match(scene.left, scene.right).disparity - truth.get(VISIBLE, truth.get(ALL)))
+        errors = abs(match(scene.left, scene.right, preset="census").disparity - truth.get(VISIBLE, truth.get(ALL)))
         assert np.nanmedian(errors) < 1, scene.path
 
 
