@@ -4,6 +4,7 @@ import ctypes
 import inspect
 import math
 import mmap
+import zlib
 
 import numpy as np
 import pytest
@@ -64,17 +65,21 @@ class Case:
 def on_every_backend(test, cpu=("cpu",)):
     """The test takes a `case`."""
 
-    def run(backend, **parameters):
-        @settings(max_examples=max(settings().max_examples // (5 if backend == "simulator" else 1), 1))
+    def run(backend, request, **parameters):
+        # The simulator is slow, so it gets few seeds for each choice of parameters, but other ones for each.
+        fewer = 1 if backend != "simulator" else 12 if parameters else 5
+        name = zlib.crc32(request.node.name.encode())
+
+        @settings(max_examples=max(settings().max_examples // fewer, 1))
         @given(generators)
         def each(rng):
-            case = Case(backend, rng)
+            case = Case(backend, np.random.default_rng([rng.integers(1 << 32), name]))
             with case.workspace.serving(None):
                 test(case=case, **parameters)
 
         each()
 
-    names = ["backend", *(name for name in inspect.signature(test).parameters if name != "case")]
+    names = ["backend", "request", *(name for name in inspect.signature(test).parameters if name != "case")]
     run.__signature__ = inspect.Signature([inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names])
     backends = [*cpu, "simulator", pytest.param("card", marks=pytest.mark.card)]
     return pytest.mark.parametrize("backend", backends)(run)

@@ -7,8 +7,10 @@ threads, which take milliseconds to meet at a barrier, become greenlets that run
 import contextlib
 import contextvars
 import ctypes
+import functools
 import sys
 import threading
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -61,6 +63,7 @@ def _shuffle(source_of):
     return shuffle
 
 
+@functools.lru_cache(1 << 16)  # most lanes hold the same few words
 def _permute(low, high, selector):
     source, picked = int(low) & 0xFFFFFFFF | int(high) << 32, 0
     for place in range(4):
@@ -71,7 +74,11 @@ def _permute(low, high, selector):
 
 
 def _pairwise_minimum(dtype):
-    return lambda a, b: np.minimum(*np.array([[a], [b]], np.int32).view(dtype)).view(np.int32)[0]
+    @functools.lru_cache(1 << 16)
+    def minimum(a, b):
+        return np.minimum(*np.array([[a], [b]], np.int32).view(dtype)).view(np.int32)[0]
+
+    return minimum
 
 
 def _load_wide(memory, first, words, count):
@@ -207,7 +214,7 @@ class SimulatedCard:
                     for name, module in list(sys.modules.items()):
                         if name.startswith("stereoline.kernels.cuda."):
                             context = numba_simulator._get_kernel_context()
-                            stack.enter_context(swapped_cuda_module(mock.Mock(__globals__=vars(module)), context))
+                            stack.enter_context(swapped_cuda_module(SimpleNamespace(__globals__=vars(module)), context))
                     _run_block(function, block, arguments, rng)
 
         with (
