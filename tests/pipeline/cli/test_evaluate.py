@@ -75,15 +75,17 @@ def test_bad_input(refused):
 
 
 @pytest.mark.parametrize(
-    ("folder", "dataset", "figure", "bound"),
+    ("preset", "folder", "dataset", "figure", "bound"),
     [
-        ("kitti2015", "KITTI 2015", "D1", 6.4),
-        ("kitti2012", "KITTI 2012", "bad-3", 5.1),
-        ("middeval3/MiddEval3/trainingQ", "Middlebury 2014", "bad-2", 8.2),
-        ("eth3d", "ETH3D", "bad-1", 10.2),
+        ("census", "kitti2015", "KITTI 2015", "D1", 6.4),
+        ("census", "kitti2012", "KITTI 2012", "bad-3", 5.1),
+        ("census", "middeval3/MiddEval3/trainingQ", "Middlebury 2014", "bad-2", 8.2),
+        ("census", "eth3d", "ETH3D", "bad-1", 10.2),
+        ("fast", "kitti2015", "KITTI 2015", "D1", 6.9),
+        ("balanced", "eth3d", "ETH3D", "bad-1", 3.4),
     ],
 )
-def test_census_stays_as_accurate_on_public_sets(command, data, folder, dataset, figure, bound):
+def test_presets_stay_as_accurate_on_public_sets(command, data, preset, folder, dataset, figure, bound):
     Path("public").symlink_to(data / folder)
-    report = json.loads(command("eval public --json -")[1])
+    report = json.loads(command(f"eval public --preset {preset} --json -")[1])
     assert report["datasets"][dataset]["totals"]["non-occluded"][figure] < bound
