@@ -55,7 +55,8 @@ def test_the_loss_is_the_papers():
 
 
 def test_training_lowers_the_error_on_unseen_scenes_and_reaches_every_parameter(pairs, tmp_path):
-    start, end = (train("swnet", pairs, tmp_path / str(steps), steps=steps, settings=TINY) for steps in (1, 150))
+    easy = TINY | {"train.augmentation": 0, "train.batch": 4}  # or only a lucky seed learns in so few steps
+    start, end = (train("swnet", pairs, tmp_path / str(steps), steps=steps, settings=easy) for steps in (1, 150))
     unseen = write_dataset(tmp_path / "unseen", 4, first=100)
     before, after = (unseen_error(unseen, "hourglass", settings={"cost.weights": made.path}) for made in (start, end))
     assert after < 0.8 * before
