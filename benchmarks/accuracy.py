@@ -13,7 +13,8 @@ from stereoline.data.datasets import find_scenes
 from stereoline.data.scenes import ALL, ETH3D, KITTI_2012, MIDDLEBURY_2014, VISIBLE
 from stereoline.evaluation.scoring import RULES, combine, score
 
-from peers import grey_pair, opencv_disparity, print_heading, print_row
+from markdown_tables import print_heading, print_row
+from peers import grey_pair, opencv_disparity
 
 SETS = {
     "kitti2015": ["D1"],

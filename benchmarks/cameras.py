@@ -20,7 +20,8 @@ from stereoline.data.preview import as_bytes
 from stereoline.data.scenes import VISIBLE
 from stereoline.inspection.viewer import Viewer
 
-from peers import grey_pair, kitti_scene, print_heading, print_row
+from markdown_tables import print_heading, print_row
+from peers import grey_pair, kitti_scene
 
 CLICK = """async () => {
   const map = document.querySelector(".map"), slices = document.getElementById("slices");

@@ -22,11 +22,12 @@ from stereoline.networks.building import new_network, tensors_of
 from stereoline.networks.weights import Weights
 from stereoline.stages.cnn_crf import UnaryCost
 
-from peers import print_heading, print_row
+from markdown_tables import print_heading, print_row
 
 RUNS = 101
 CHECK_SECONDS = 400
 TARGET_MS = 0.5
+PRESETS = "fast", "census", "balanced", "accurate", "sgm-net", "swnet"
 # What libSGM's published time includes: the sub-pixel fit and the left-right check.
 AS_LIBSGM = {"refine.speckle_size": 0, "refine.fill": False, "refine.median": 1}
 WITH_CRF = {"steps": ["rectify", "cost", "penalty", "crf", "refine"]}
@@ -53,7 +54,7 @@ WORK = [
     ((1024, 440, 128), "dynamic penalties", {"penalty.method": "dynamic"}),
     ((1024, 440, 128), "float32", {"sgm.form": "float32"}),
     ((1024, 440, 128), "ZNCC", {"cost.method": "zncc"}),
-    ((1242, 375, 128), "`census`", {}),
+    *(((1242, 375, 128), f"`{preset}`", {"preset": preset}) for preset in PRESETS),
     ((1242, 375, 100), "`census`", {}),
     ((640, 480, 64), "`census`", {}),
     ((1920, 1080, 256), "`census`", {}),
@@ -76,6 +77,8 @@ def check(tool, tests, examples):
         if not shutil.which("compute-sanitizer"):
             return False, "not run: put the CUDA toolkit's compute-sanitizer on the PATH"
         command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no", *command]
+    else:
+        command += ["--numprocesses", "4"]
     environment, root = os.environ | {"STEREOLINE_EXAMPLES": str(examples)}, Path(__file__).parents[1]
     process = subprocess.Popen(
         command,
@@ -129,7 +132,8 @@ def main():
     for (width, height, count), name, settings in WORK:
         pair = [cv2.resize(view, (width, height)) for view in frame]
         unchecked = settings | {"rectify.method": "none"}  # as libSGM takes its pairs
-        matcher = stereoline.Matcher("census", disparity_range=(0, count - 1), settings=unchecked, device="cuda")
+        preset = unchecked.pop("preset", "census")
+        matcher = stereoline.Matcher(preset, disparity_range=(0, count - 1), settings=unchecked, device="cuda")
         on_card = median_milliseconds(matcher, [torch.from_numpy(view).cuda() for view in pair])
         target = (
             f" (target {TARGET_MS})" if settings is AS_LIBSGM else " (target 16.7)" if settings is FULL_MODEL else ""

@@ -8,7 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from peers import data_folder, kitti_scene, print_heading, print_machine, print_row
+from markdown_tables import print_heading, print_row
+from peers import data_folder, kitti_scene, print_machine
 
 RUNS = 11
 PROGRAM = Path(__file__).parent.parent / "run_pipeline.py"

@@ -13,7 +13,9 @@ from skimage.data import stereo_motorcycle
 import stereoline
 from stereoline import StereolineError
 from stereoline.kernels.cuda.card import open_card
+from stereoline.training.session import SEARCHED, TRAINABLE
 
+from learning import TINY_TOWERS, write_dataset
 from scenes import assert_same_maps
 
 pytestmark = pytest.mark.card
@@ -54,6 +56,28 @@ def test_equals_the_cpu(size, ends, settings):
 def test_surface_net_is_the_cpus_within_rounding():
     on_card, on_cpu = (match(*pair(1241, 375), preset="balanced", device=device) for device in ("cuda", "cpu"))
     assert np.mean(abs(on_card.disparity - on_cpu.disparity) < 0.01) > 0.999
+
+
+@pytest.mark.parametrize("preset", ["accurate", "mc-cnn", "sgm-net", "cnn-crf", "swnet"])
+def test_torchs_networks_are_as_accurate_as_on_the_cpu(preset):
+    left, right, truth = stereo_motorcycle()
+    on_card, on_cpu = (match(left, right, preset=preset, device=device).disparity for device in ("cuda", "cpu"))
+    errors = [np.mean(abs(found - truth)[np.isfinite(truth)] > 2) for found in (on_card, on_cpu)]
+    assert np.mean(abs(on_card - on_cpu) < 0.25) > 0.99 and errors[0] == pytest.approx(errors[1], abs=0.001)
+
+
+@pytest.mark.parametrize("method", TRAINABLE)
+def test_training_has_the_cpus_error_and_loss(method, tmp_path):
+    data, settings = write_dataset(tmp_path / "data", 6), {} if method in SEARCHED else {"train.precision": "float32"}
+    settings |= {"network": TINY_TOWERS[method], "train.batch": 16} if method in TINY_TOWERS else {}
+    settings |= {"network.width": 0.125, "train.crop_height": 32, "train.crop_width": 64} if method == "swnet" else {}
+    options = {"steps": 2, "settings": settings, "cache_dir": tmp_path / "cache"}
+    on_card, on_cpu = (
+        stereoline.train(method, data, f"{tmp_path}/{device}/", device=device, **options).history.points
+        for device in ("cuda", "cpu")
+    )
+    assert on_card[0].error == pytest.approx(on_cpu[0].error, abs=0.5)
+    assert on_card[-1].loss == pytest.approx(on_cpu[-1].loss, rel=0.02)
 
 
 def test_over_2_to_the_32_cells():
