@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 DATA ?= $(STEREOLINE_DATA)
@@ -76,7 +76,7 @@ out/paper/sceneflow.safetensors: | .venv/installed
 out/paper/kitti.safetensors: out/paper/sceneflow.safetensors
 	$(BIN)/stereoline train swnet "$(KITTI)" --set train.schedule=kitti --from $< --device $(DEVICE) -o $@ --overwrite
 
-.venv/installed: setup.cfg pyproject.toml
+.venv/installed: setup.cfg pyproject.toml .python-version
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[cluster,cuda,dev]"
 	touch $@

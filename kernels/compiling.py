@@ -16,7 +16,7 @@ from numba.core.caching import FunctionCache, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
-from stereoline.kernels.rules import Function, register_rules
+from stereoline.kernels.rules import register_rules
 
 # Kernels allocate nothing, so they need no reference counts. No fastmath: results must not depend on the schedule.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -63,7 +63,7 @@ class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
         # Numba would first import all that it can compile, SciPy's BLAS included: 0.3 s, and no kernel calls into it.
         try:
             compiled = self._load_overload(signature, context)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             compiled = None
             with contextlib.suppress(OSError):
                 self.flush()
@@ -86,7 +86,7 @@ class _NoCache(NullCache):  # type: ignore[misc]
         announce_compiling("CPU")
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile an entry point that Python calls. It releases the GIL, and is kept on disk."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     try:
@@ -96,17 +96,19 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a piece of a kernel, to be merged into its callers."""
     return cast(Function, numba.njit(**_INLINE)(function))
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a piece of a kernel that is too large to repeat in each caller."""
     return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
 
 
-def implements(generic: Callable[..., Any], owner: type) -> Callable[[Function], Function]:
+def implements[Function: Callable[..., Any]](
+    generic: Callable[..., Any], owner: type
+) -> Callable[[Function], Function]:
     """Inside kernels, make `generic` run the decorated function when its first argument is the named tuple `owner`."""
 
     def register(function: Function) -> Function:

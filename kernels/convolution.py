@@ -24,7 +24,7 @@ class Convolution(NamedTuple):
     floor: np.float32
 
     @classmethod
-    def of(cls, weights: Array, biases: Array, scale: float, padding: int, floor: float) -> "Convolution":
+    def of(cls, weights: Array, biases: Array, scale: float, padding: int, floor: float) -> Convolution:
         """From weights in torch's order: outputs x inputs x rows x columns. `scale` is 1/2, 1 or 2."""
         (_, inputs, size, _), stride = weights.shape, max(round(1 / scale), 1)
         blocks = np.array(

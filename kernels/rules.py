@@ -5,13 +5,11 @@ Casts are explicit, so that a rule means the same to Python as to Numba.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stereoline.kernels.types import REJECTED, Flag, Integer, Pointer, Refinement, Status, Views, Winners
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _rules: list[Callable[..., Any]] = []
 _back_ends: list[Callable[[Callable[..., Any]], object]] = []
@@ -27,7 +25,7 @@ _STEEPEST = 3  # pixels of disparity over two of the image; more is an edge
 _HOLE_REACH = 8  # rows; more than any window reaches
 
 
-def rule(function: Function) -> Function:
+def rule[Function: Callable[..., Any]](function: Function) -> Function:
     _rules.append(function)
     for register in _back_ends:
         register(function)

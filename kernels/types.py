@@ -1,20 +1,20 @@
 """What every back end takes and gives. A label is an index into the disparity range: disparity = first + label."""
 
 from enum import IntFlag
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Array: TypeAlias = NDArray[Any]
-Bytes: TypeAlias = NDArray[np.uint8]
-Floats: TypeAlias = NDArray[np.float32]
-Window: TypeAlias = tuple[slice, slice]  # rows and columns
+type Array = NDArray[Any]
+type Bytes = NDArray[np.uint8]
+type Floats = NDArray[np.float32]
+type Window = tuple[slice, slice]  # rows and columns
 
 # Inside compiled code.
-Pointer: TypeAlias = Any
-Integer: TypeAlias = int | np.integer[Any]
-Flag: TypeAlias = bool | np.bool_
+type Pointer = Any
+type Integer = int | np.integer[Any]
+type Flag = bool | np.bool_
 
 # Path directions as (dy, dx). Each even one is followed by its opposite; four paths use the first four.
 DIRECTIONS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1))
@@ -161,7 +161,7 @@ class EdgeWeights(NamedTuple):
     p2: float
 
 
-Penalties: TypeAlias = ConstantPenalties | PenaltyMaps | EdgePenalties
+type Penalties = ConstantPenalties | PenaltyMaps | EdgePenalties
 
 
 def largest_byte_penalty(penalties: Penalties, units: CostUnits) -> float:

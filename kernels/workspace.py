@@ -4,10 +4,7 @@ import contextlib
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
-
-Arguments = ParamSpec("Arguments")
-Product = TypeVar("Product")
+from typing import Any, ClassVar, Concatenate, NamedTuple, Self
 
 
 class DeviceError(Exception):
@@ -59,7 +56,7 @@ class Workspace(ABC):
         """At least that many bytes, as something with a `size`."""
 
     @abstractmethod
-    def run(
+    def run[**Arguments, Product](
         self,
         algorithm: Callable[Concatenate[Any, Arguments], Product],
         *arguments: Arguments.args,

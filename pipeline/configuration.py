@@ -35,7 +35,7 @@ class Step:
 
     name: str
     method: Method
-    inputs: dict[str, "Step"]  # for each role that it needs, the latest step in that role
+    inputs: dict[str, Step]  # for each role that it needs, the latest step in that role
 
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from stereoline.kernels.types import Array, Views
 from stereoline.kernels.workspace import Workspace
 from stereoline.tensors import beside, converted, is_bytes, is_on_card, on_host
 
-Image: TypeAlias = ArrayLike | str | os.PathLike[str]
+type Image = ArrayLike | str | os.PathLike[str]
 
 SPLITS = ("top-bottom", "side-by-side")  # by axis
 
@@ -25,7 +25,7 @@ class Picture(NamedTuple):
     pixels: Any  # uint8 or float32; H x W, or H x W x RGB
     missing: Any  # H x W, true where there is no data; or None
 
-    def on_host(self) -> "Picture":
+    def on_host(self) -> Picture:
         return Picture(*map(on_host, self))
 
 

@@ -33,7 +33,7 @@ class Solution(NamedTuple):
 def _numbers(given: Any, name: str, least: float) -> Array:
     try:
         values = np.asarray(given)
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         values = np.asarray(None)
     if values.dtype.kind not in "buif" or np.ma.is_masked(given):
         raise StereolineError(f"the {name} must be real numbers; give a plain NumPy array")

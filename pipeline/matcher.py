@@ -48,7 +48,7 @@ def checked_range(ends: Sequence[int] | None) -> range:
         return range(0)
     try:
         first, last = map(operator.index, ends)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise StereolineError(
             f"the disparity range cannot be {ends!r}; give two whole numbers, as in (0, 127)"
         ) from None
@@ -62,7 +62,7 @@ def _checked_depths(ends: Sequence[float] | None) -> tuple[float, float] | None:
         return None
     try:
         near, far = map(float, ends)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         near = far = math.nan
     if not 1e-9 < near < far:
         raise StereolineError(f"the depth range cannot be {ends!r}; give a near end above 0, then a farther one")

@@ -67,7 +67,7 @@ class Run:
         pair: Pair = self.product(self._steps[0])
         return pair
 
-    def of_framed(self, pair: Pair) -> "Run":
+    def of_framed(self, pair: Pair) -> Run:
         """The same steps but `depth`, on a pair that needs no rectifying, and without the cache."""
         steps = [step for step in self._steps if step.method.stage != "depth"]
         run = Run(steps, pair, self.workspace, None, [step.name for step in self._kept], self._memory)
@@ -110,7 +110,7 @@ class Run:
         limit, (views, disparities, *_) = math.inf if self._memory is None else self._memory, self.pair
         return plan_pieces(self._steps[1 : last + 1], views.left.shape, disparities, bool(self._kept), limit)
 
-    def _piece(self, piece: Piece) -> "Run":
+    def _piece(self, piece: Piece) -> Run:
         """Its entries are its own, so that cached volumes are written and read piece by piece too."""
         pair = self.pair.cut(piece.window)
         run = Run(self._steps, pair, self.workspace, self._store, [step.name for step in self._kept])

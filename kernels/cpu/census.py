@@ -174,4 +174,4 @@ def census_costs(
         lambda: encode("right codes", views.right, views.right_void, leftwards, stride),
     )
     spec = CostSpec(rows, columns, disparities, CostUnits(len(offsets)), stride)
-    return Costs(spec, Sources(*map(source, left, right)))
+    return Costs(spec, Sources(*map(source, left, right, strict=True)))

@@ -1,7 +1,7 @@
 """A ray caster for synthetic stereo scenes. x runs right, y down and z ahead. A ray's z is 1: it measures depth."""
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from stereoline.kernels.cpu.simd import claim
 from stereoline.kernels.cpu.workspace import CpuWorkspace
 from stereoline.kernels.types import Array, Floats
 
-Triple: TypeAlias = tuple[float, float, float]
+type Triple = tuple[float, float, float]
 
 # Each fills the cube from -1 to 1. The cylinder stands along y, and the sheet lies at z = 0.
 BOX, SPHERE, CYLINDER, SHEET = range(4)

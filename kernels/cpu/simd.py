@@ -6,7 +6,7 @@ A vector fills `VECTOR_BYTES` unless it is made `like` another. Nothing checks b
 import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import config, types
@@ -16,7 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from stereoline.kernels.types import DOT_CHAINS
 
-Vector: TypeAlias = Any  # exists only inside compiled code
+type Vector = Any  # exists only inside compiled code
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 VECTOR_BYTES = 64 if "+avx512bw" in _FEATURES else 32

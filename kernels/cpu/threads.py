@@ -8,9 +8,8 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
-Result = TypeVar("Result")
 _Outcome = tuple[Any, BaseException | None]
 _Inbox = SimpleQueue[tuple[Callable[[], Any], SimpleQueue[_Outcome]]]
 
@@ -45,7 +44,7 @@ def _start(task: Callable[[], Any]) -> SimpleQueue[_Outcome]:
     return outbox
 
 
-def run_together(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+def run_together[Result](tasks: Sequence[Callable[[], Result]]) -> list[Result]:
     """Run the first task on this thread, and each other on a worker."""
     outboxes = [_start(task) for task in tasks[1:]]
     results = [tasks[0]()]

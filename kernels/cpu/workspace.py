@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from stereoline.kernels.cpu.simd import VECTOR_BYTES
-from stereoline.kernels.cpu.threads import Result, run_together
+from stereoline.kernels.cpu.threads import run_together
 from stereoline.kernels.workspace import Workspace
 
 DEFAULT_THREADS: int = numba.config.NUMBA_NUM_THREADS  # the usable cores, unless that variable is set
@@ -44,10 +44,10 @@ class CpuWorkspace(Workspace):
         """An uninitialised, aligned array, valid until `name` is asked for again. Fresh pages each cost a fault."""
         return np.ndarray(shape, dtype, self._buffer(name, math.prod(shape) * np.dtype(dtype).itemsize))
 
-    def run(self, algorithm: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+    def run[Result](self, algorithm: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
         return algorithm(self, *arguments, **options)
 
-    def together(self, *tasks: Callable[[], Result]) -> list[Result]:
+    def together[Result](self, *tasks: Callable[[], Result]) -> list[Result]:
         """Run the tasks side by side, unless there is just one thread."""
         return run_together(tasks) if self.threads > 1 else [task() for task in tasks]
 

@@ -33,7 +33,9 @@ def _scratch(workspace: CudaWorkspace, trails: Trails, like: Any) -> Any:
 
 
 def follow_lines(workspace: CudaWorkspace, costs: Any, penalties: Any, taps: Any, rows: int) -> tuple[Any, Any]:
-    costs, penalties, taps = map(workspace.on_card, ("costs", "penalties", "taps"), (costs, penalties, taps))
+    costs, penalties, taps = map(
+        workspace.on_card, ("costs", "penalties", "taps"), (costs, penalties, taps), strict=True
+    )
     height, width, labels = costs.shape
     trails = Trails(taps, workspace.result("back", (4, height * width, labels + 1), np.int16), height, width, labels)
     out = workspace.result("tapped", (rows, labels), penalties.dtype)
@@ -42,7 +44,7 @@ def follow_lines(workspace: CudaWorkspace, costs: Any, penalties: Any, taps: Any
 
 
 def sweep_back(workspace: CudaWorkspace, back: Any, taps: Any, tapped: Any, wants_costs: bool) -> tuple[Any, Any]:
-    back, taps, tapped = map(workspace.on_card, ("back", "taps", "tapped"), (back, taps, tapped))
+    back, taps, tapped = map(workspace.on_card, ("back", "taps", "tapped"), (back, taps, tapped), strict=True)
     trails = Trails(taps, back, taps.shape[1], taps.shape[2], tapped.shape[1])
     out = (
         workspace.result("by penalty", (*taps.shape, 4), tapped.dtype),

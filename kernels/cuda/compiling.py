@@ -22,7 +22,7 @@ from numba.cuda.extending import overload, register_jitable
 
 from stereoline.kernels.compiling import announce_compiling, machine_code_folder
 from stereoline.kernels.cuda.arrays import CardArray
-from stereoline.kernels.rules import Function, product, register_rules
+from stereoline.kernels.rules import product, register_rules
 
 THREADS = 128  # in every block
 WARP = 32
@@ -46,17 +46,17 @@ def kernel(function: Callable[..., None]) -> Kernel:
     return Kernel(function)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A piece of a kernel, to be merged into its callers. To Python, and so to the simulator, it stays a function."""
     return cast(Function, register_jitable(forceinline=True)(function))
 
 
-def generic(function: Function) -> Function:
+def generic[Function: Callable[..., Any]](function: Function) -> Function:
     """A piece of a kernel that depends on the type of its first argument."""
     return cast(Function, functools.singledispatch(function))
 
 
-def implements(piece: Any, owner: type) -> Callable[[Function], Function]:
+def implements[Function: Callable[..., Any]](piece: Any, owner: type) -> Callable[[Function], Function]:
     """Make a `generic` piece run the decorated function for `int`, `float` or a named tuple."""
     number = {int: (types.Integer, numbers.Integral), float: (types.Float, np.floating)}.get(owner)
 

@@ -51,8 +51,9 @@ def refine(workspace: CudaWorkspace, winners: Winners, views: Views, disparities
     if how.needs_cpu:
         on_host = Winners(*map(np.asarray, winners)), Views(*map(np.asarray, views))
         return cpu_refine(workspace.host, *on_host, disparities, how)
-    winners, fit = Winners(*map(workspace.on_card, Winners._fields, winners)), fit_for(winners, views, disparities, how)
-    voids = list(map(workspace.on_card, Views._fields[2:], views[2:]))
+    fit = fit_for(winners, views, disparities, how)
+    winners = Winners(*map(workspace.on_card, Winners._fields, winners, strict=True))
+    voids = list(map(workspace.on_card, Views._fields[2:], views[2:], strict=True))
     (height, width), shape, maps = (
         views.left.shape,
         winners.label.shape,

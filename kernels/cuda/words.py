@@ -4,7 +4,7 @@ A word is one float32, or an int32 that packs two 16-bit costs, the lower label 
 overflows or borrows, so both kinds add and subtract with plain + and -.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,7 +14,7 @@ from stereoline.kernels.cuda.compiling import WARP, Constant, generic, implement
 from stereoline.kernels.cuda.warps import lane_index, warp_min
 from stereoline.kernels.types import Flag, Pointer
 
-Word: TypeAlias = Any
+type Word = Any
 
 BOTH_HALVES = 0x10001
 _PACKED_CEILING = 0x3000 * BOTH_HALVES  # far above any cost, and far below a float16's infinity

@@ -15,7 +15,7 @@ from stereoline.kernels.cuda.arrays import CardArray
 from stereoline.kernels.cuda.card import Card
 from stereoline.kernels.cuda.compiling import THREADS, Kernel
 from stereoline.kernels.types import Array, Views
-from stereoline.kernels.workspace import Borrowed, DeviceError, Product, Workspace, twin_module
+from stereoline.kernels.workspace import Borrowed, DeviceError, Workspace, twin_module
 
 
 class _Memory:
@@ -66,7 +66,7 @@ class CudaWorkspace(Workspace):
             self.card.record(self._finished, self._stream)
         self._borrowed = None
 
-    def run(self, algorithm: Callable[..., Product], *arguments: Any, **options: Any) -> Product:
+    def run[Product](self, algorithm: Callable[..., Product], *arguments: Any, **options: Any) -> Product:
         product: Product = _twin(algorithm)(self, *arguments, **options)
         return product
 
@@ -125,7 +125,7 @@ class CudaWorkspace(Workspace):
         return self._wrap(interface["data"][0], tuple(interface["shape"]), interface["typestr"], source)
 
     def views_on_card(self, views: Views) -> Views:
-        return Views(*map(self.on_card, Views._fields, views))
+        return Views(*map(self.on_card, Views._fields, views, strict=True))
 
     def table(self, name: str, values: Array) -> Any:
         """A small array that is uploaded only when it changes."""

@@ -4,7 +4,6 @@ import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from stereoline.data.files import AnyPath
 from stereoline.errors import StereolineError, unknown
 from stereoline.kernels.types import Array
 
-AnyCalibration: TypeAlias = Calibration | AnyPath | Sequence[AnyPath]
-Cameras: TypeAlias = tuple[int, int] | None
+type AnyCalibration = Calibration | AnyPath | Sequence[AnyPath]
+type Cameras = tuple[int, int] | None
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 

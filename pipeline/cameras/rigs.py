@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterable
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from stereoline.cameras.geometry import METRES, Intrinsics
 from stereoline.errors import StereolineError
 from stereoline.kernels.types import Array, Floats
 
-Numbers: TypeAlias = tuple[float, ...]
-Size: TypeAlias = tuple[int, int]  # width, height
+type Numbers = tuple[float, ...]
+type Size = tuple[int, int]  # width, height
 
 IDENTITY: Numbers = (1, 0, 0, 0, 1, 0, 0, 0, 1)
 _MOST_OFF_CENTRE = 0.2  # of a side, for the principal point of a calibration that states no size
@@ -161,7 +161,7 @@ class Calibration(NamedTuple):
         """For a rectified pair. The baseline is in metres, and the rest in pixels; the point defaults to the centre."""
         try:
             (x, y), numbers = map(float, principal_point or (0, 0)), [float(focal), float(baseline), float(doffs)]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             x = y = math.nan
             numbers = [x] * 3
         focal, baseline, doffs = numbers

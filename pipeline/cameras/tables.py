@@ -56,7 +56,7 @@ class Table:
                 return key, self.values[_plain(key)]
         raise self.fault(f"has no {keys.partition('|')[0]}", "add it, or give the file that has it too")
 
-    def part(self, key: str) -> "Table":
+    def part(self, key: str) -> Table:
         value = self._found(key)[1]
         if not isinstance(value, Mapping):
             raise self.fault(f"has no table under {key}")

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
 from stereoline.cameras.formats import read_calibration
 from stereoline.cameras.rigs import Calibration
 from stereoline.errors import StereolineError
-
-Number = TypeVar("Number")
 
 _PANEL = "Cameras"
 
@@ -34,7 +32,7 @@ Vertical = Annotated[bool, _option("--vertical", metavar=None, help="RIGHT's cam
 Split = Annotated[str | None, _option(metavar="side-by-side|top-bottom", help="How one image holds both views.")]
 
 
-def parse_two(
+def parse_two[Number](
     text: str | None, separator: str, kind: Callable[[str], Number], name: str, example: str
 ) -> tuple[Number, Number] | None:
     if text is None:

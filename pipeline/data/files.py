@@ -7,11 +7,10 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TypeAlias
 
 from stereoline.errors import StereolineError
 
-AnyPath: TypeAlias = str | os.PathLike[str]
+type AnyPath = str | os.PathLike[str]
 
 _PARTIAL = re.compile(r"\.stereoline-[0-9a-f]{32}\.part")
 

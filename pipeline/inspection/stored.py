@@ -54,7 +54,7 @@ def read_record(given: str | os.PathLike[str]) -> RunRecord:
         if fields["format"] != RECORD_VERSION:
             raise StereolineError(f"{str(path)!r} has format {fields['format']!r}, not {RECORD_VERSION}; upgrade")
         return RunRecord(**fields)
-    except (json.JSONDecodeError, RecursionError, ValidationError, KeyError, TypeError):
+    except json.JSONDecodeError, RecursionError, ValidationError, KeyError, TypeError:
         raise StereolineError(f"{str(path)!r} is damaged, or no record of a run; match again") from None
 
 

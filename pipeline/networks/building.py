@@ -53,7 +53,7 @@ def new_network(method: str, architecture: Architecture, seed: int = 0) -> Any:
     for tensor in tensors.values():
         if tensor.ndim > 1:
             nn.init.kaiming_uniform_(tensor, nonlinearity=gain, generator=generator)
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 def tensors_of(network: nn.Module) -> dict[str, Array]:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +12,6 @@ from stereoline.kernels.cpu.threads import run_together
 from stereoline.kernels.cpu.tiling import even_part
 from stereoline.kernels.types import Window
 from stereoline.kernels.workspace import Workspace
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 
 # On a CPU, a tile's activations should stay in its cache. On a card, they should fill it.
 _TILE_SIDE = {"cpu": 1, "cuda": 8}
@@ -42,7 +39,7 @@ def window_of(padded: Any, window: Window | None, margin: int) -> Any:
     return padded if window is None else np.ascontiguousarray(with_margin(padded, *window, margin))
 
 
-def map_pieces(
+def map_pieces[Piece, Result](
     work: Callable[[Piece], Result], pieces: Sequence[Piece], threads: int, device: torch.device, threads_each: int = 1
 ) -> list[Result]:
     """Share the pieces out among our own threads. Torch's are slower on small work, and do not survive a fork."""
@@ -66,7 +63,7 @@ def map_pieces(
     return [results[index] for index in range(len(pieces))]
 
 
-def _next_of(pending: list[Piece]) -> Piece | None:
+def _next_of[Piece](pending: list[Piece]) -> Piece | None:
     try:
         return pending.pop()
     except IndexError:
@@ -92,7 +89,7 @@ def inferring(device: torch.device) -> Iterator[None]:
 
 
 def convolved_safely(convolve: Callable[[torch.Tensor], torch.Tensor], values: torch.Tensor) -> torch.Tensor:
-    """On thin inputs, torch 2.13's strided or 3D convolutions in a CPU's bfloat16 give wrong gradients, or crash."""
+    """On thin inputs, strided or 3D convolutions in a CPU's bfloat16 give wrong gradients or crash (torch 2.13)."""
     if min(values.shape[2:]) >= _LEAST_BFLOAT_SIDE or not torch.is_autocast_enabled("cpu"):
         return convolve(values)
     with torch.autocast("cpu", enabled=False):

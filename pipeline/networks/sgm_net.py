@@ -32,7 +32,7 @@ class Guide(NamedTuple):
         rows, columns = (np.arange(side, dtype=np.float32) / side for side in image.shape)
         return cls(*(torch.from_numpy(array).to(device) for array in (padded, rows, columns)))
 
-    def crop(self, rows: slice, columns: slice) -> "Guide":
+    def crop(self, rows: slice, columns: slice) -> Guide:
         padded = with_margin(self.padded, rows, columns, _SIDE - 1)
         return Guide(padded, self.rows[rows], self.columns[columns])
 

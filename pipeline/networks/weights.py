@@ -38,7 +38,7 @@ def read_tensors(kind: str, path: Path) -> tuple[dict[str, Array], dict[str, Any
             record = json.loads((file.metadata() or {})[_RECORD])
             found, version = record["kind"], record["format"]
             tensors = {name: file.get_tensor(name) for name in sorted(file.keys())}
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+    except SafetensorError, OSError, KeyError, TypeError, ValueError:
         raise StereolineError(
             f"{str(path)!r} is damaged, unreadable, or not from 'stereoline train'; give a {SUFFIX} file that it wrote"
         ) from None
@@ -102,7 +102,7 @@ def read_weights(path: Path) -> Weights:
         cost = None if record["cost"] is None else dict(record["cost"])
         weights = Weights(str(path), record["method"], architecture, cost, tensors, record["training"])
         normalisation, digest = record["normalisation"], record["digest"]
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise StereolineError(f"{str(path)!r} describes no network that this version knows; upgrade") from None
     if normalisation != architecture.normalisation:
         raise StereolineError(f"{str(path)!r} needs the normalisation {normalisation!r}, which is unknown; upgrade")

@@ -5,7 +5,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -24,7 +24,7 @@ from stereoline.stages.volumes import cheapest_labels, describe_volume, unrefine
 from stereoline.tensors import on_host
 
 # Gives the costs for paths of a type. They need not be stored: `sgm` can compute them as it goes.
-CostProduct: TypeAlias = Callable[[Workspace, type], Costs]
+type CostProduct = Callable[[Workspace, type], Costs]
 
 _BAND_CELLS, _CHUNK_SIDE = 1 << 23, 32
 _CODE_BYTES = 48  # for each pixel: census codes, or ZNCC's moments, along the rows and down the columns

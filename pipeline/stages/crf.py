@@ -22,7 +22,7 @@ MAX_ITERATIONS = 1000
 
 
 def iterations_from(energies: Array, bounds: Array) -> tuple[Iteration, ...]:
-    return tuple(map(Iteration, energies.tolist(), bounds.tolist()))
+    return tuple(map(Iteration, energies.tolist(), bounds.tolist(), strict=True))
 
 
 @register

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -98,7 +98,7 @@ class Method(Parameters):
     def reads_colour(self) -> bool:
         return False
 
-    def fitted_to(self, earlier: Mapping[str, "Method"]) -> Self:
+    def fitted_to(self, earlier: Mapping[str, Method]) -> Self:
         """The method with the defaults that depend on the earlier stages filled in. Raises if it cannot follow them."""
         return self
 
@@ -130,10 +130,8 @@ METHODS: dict[str, dict[str, type[Method]]] = {
     stage: {} for stage in ("rectify", "cost", "penalty", "sgm", "crf", "hourglass", "refine", "depth")
 }
 
-MethodType = TypeVar("MethodType", bound=type[Method])
 
-
-def register(method: MethodType) -> MethodType:
+def register[MethodType: type[Method]](method: MethodType) -> MethodType:
     # The source is read now: an edit made while this process runs must not be credited with its results.
     if not isinstance(getattr(method, "method", None), str):
         raise StereolineError(f"{method.__name__} has no name; give it one, as in method = 'sad'")

@@ -27,7 +27,7 @@ class Example(NamedTuple):
     rows: Array  # how many visible pixels lie in the rows up to each
 
     @classmethod
-    def of(cls, pair: Pair, truth: Floats, visible: Array) -> "Example":
+    def of(cls, pair: Pair, truth: Floats, visible: Array) -> Example:
         return cls(pair, truth, visible, visible.sum(axis=1).cumsum())
 
     def draw_pixel(self, rng: Generator) -> tuple[int, int]:

@@ -87,7 +87,7 @@ class History:
     best: Point | None = None  # that of the result
 
     @classmethod
-    def restored(cls, values: dict[str, Any]) -> "History":
+    def restored(cls, values: dict[str, Any]) -> History:
         points, best = [Point(*point) for point in values["points"]], values["best"] and Point(*values["best"])
         return cls(values["step"], values["seconds"], values["waiting"], points, best)
 

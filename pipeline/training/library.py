@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.random import Generator, default_rng
@@ -11,13 +10,11 @@ from stereoline.data.scenes import Scene
 from stereoline.training.examples import Example, load_example
 from stereoline.training.job import TrainingJob
 
-Source = TypeVar("Source")
-
 _HELD_PIXELS = 1 << 28  # about 2.4 GB, before `prepare`
 _STEPS_PER_SCENE = 4
 
 
-class Library(Generic[Source]):
+class Library[Source]:
     """All that fit in memory, as a window that slides over the others."""
 
     def __init__(

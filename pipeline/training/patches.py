@@ -33,7 +33,7 @@ class _Source(NamedTuple):
 def patch_library(scenes: Sequence[Scene], disparities: range) -> Library[_Source]:
     def prepare(example: Example) -> _Source:
         views = example.pair.views
-        return _Source(example, tuple(map(moments, views[:2], views[2:])))
+        return _Source(example, tuple(map(moments, views[:2], views[2:], strict=True)))
 
     return Library(scenes, disparities, prepare)
 

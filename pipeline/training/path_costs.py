@@ -48,5 +48,5 @@ def path_costs(costs: Tensor, penalties: Tensor, cells: Tensor, workspace: Works
     distinct, rows = torch.unique(cells, return_inverse=True)
     taps = torch.full(penalties.shape[:3], -1, dtype=torch.int32, device=cells.device)
     taps.view(-1)[distinct] = torch.arange(len(distinct), dtype=torch.int32, device=cells.device)
-    tapped: Tensor = _PathCosts.apply(costs, penalties, taps, len(distinct), workspace)  # type: ignore[no-untyped-call]
+    tapped: Tensor = _PathCosts.apply(costs, penalties, taps, len(distinct), workspace)
     return tapped.index_select(0, rows)

@@ -83,7 +83,7 @@ class PathLesson(Lesson):
         settings, index = self.settings, int(rng.integers(len(self._guides)))
         example = self._volumes.examples[index]
         sizes = settings.crop_height, settings.crop_width
-        crop = tuple(map(span_around, example.draw_pixel(rng), sizes, example.truth.shape))
+        crop = tuple(map(span_around, example.draw_pixel(rng), sizes, example.truth.shape, strict=True))
         costs, labels = self._volumes.read(index, *crop), example.truth[crop] - example.pair.disparities[0]
         labels[~((labels > -0.5) & (labels < costs.shape[2] - 0.5))] = np.nan
         count = max(settings.samples, settings.decision_samples if settings.decision else 0)

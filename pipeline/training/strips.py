@@ -52,7 +52,9 @@ class Strips:
     ) -> None:
         def prepare(example: Example) -> _Source:
             images = example.pair.images(network.architecture.colour)
-            return _Source(example, list(map(network.prepared, images, example.pair.views[2:])), guide_of(example))
+            return _Source(
+                example, list(map(network.prepared, images, example.pair.views[2:], strict=True)), guide_of(example)
+            )
 
         self.library, self._network = Library(scenes, disparities, prepare, in_colour, 6 if in_colour else 3), network
 
@@ -60,7 +62,7 @@ class Strips:
         """`strength` scales the changes of brightness and contrast, which the guide does not get."""
         (example, views, guide), device = self.library.draw(step, rng), next(self._network.parameters()).device
         centre = example.draw_near_edge(rng, size[0] // 2) if at_edges else example.draw_pixel(rng)
-        rows, block = map(span_around, centre, size, example.truth.shape)
+        rows, block = map(span_around, centre, size, example.truth.shape, strict=True)
         disparities, voids = (
             example.pair.disparities,
             [torch.from_numpy(void[rows] != 0) for void in example.pair.views[2:]],

@@ -45,7 +45,7 @@ class SurfaceNet(nn.ModuleDict):
         for name, layer in self._layers.items():
             weight = nn.init.kaiming_normal_(self.get_parameter(f"{name}.weight"), a=1, generator=generator)
             weight *= 0.05 if layer.is_last else 1  # it starts as a mild blur
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def _apply_layer(self, name: str, features: Tensor, addend: Tensor | None) -> Tensor:
         layer, result = self._layers[name], convolved_safely(self[name], features)
@@ -66,6 +66,6 @@ class SurfaceNet(nn.ModuleDict):
             advice = pixels.flatten(3).flatten(1, 2)[:, :height, :width].unbind()
             weights, offered = offer_of(advice, torch.from_numpy(offers_of(opinions, current)).to(device).unbind())
             links = torch.stack([share_of(advice[LINKS]), share_of(advice[LINKS + 1])], 2)
-            fitted = PlaneFit.apply(weights.masked_fill(is_void, float(NO_WEIGHT)), offered, links)  # type: ignore[no-untyped-call]
+            fitted = PlaneFit.apply(weights.masked_fill(is_void, float(NO_WEIGHT)), offered, links)
             yield fitted, share_of(advice[TRUST])
             current = _on_host(fitted.detach()).clip(*opinions.ends)

@@ -17,6 +17,8 @@ def opinions_of(workspace: Workspace, pair: Pair, fine: Maps) -> Opinions:
     small = small_views(workspace, pair.views, min(height, 2), min(width, 2))
     coarse = small_match(workspace.scoped("half size "), small, range(first // 2, -(-last // 2) + 1), median=3)
     whole = list(map(np.asarray, pair.context[0].views))
-    scalings = np.array([(mean, 1 / spread) for mean, spread in map(robust_moments, whole[:2], whole[2:])], np.float32)
+    scalings = np.array(
+        [(mean, 1 / spread) for mean, spread in map(robust_moments, whole[:2], whole[2:], strict=True)], np.float32
+    )
     textures = workspace.run(textures_of, pair.views, scalings)
     return Opinions(fine, coarse, textures, (height, width), small.left.shape, (np.float32(first), np.float32(last)))

@@ -84,6 +84,6 @@ class Extractor(nn.Module):
             return sum(branches[1:], branches[0])
         if self.excitation is not None:
             weights = self.excitation(torch.cat([branch.mean((2, 3)) for branch in branches], 1))[:, :, None, None]
-            branches = list(map(torch.mul, branches, weights.chunk(len(branches), 1)))
+            branches = list(map(torch.mul, branches, weights.chunk(len(branches), 1), strict=True))
         features: Tensor = self.fusion(torch.cat(skips + branches, 1))
         return features

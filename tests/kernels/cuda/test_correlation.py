@@ -15,7 +15,7 @@ def test_equals_reference(case):
     views, disparities = random_views(rng, shape), random_range(rng, 400)
     values = rng.standard_normal((2, rng.choice([1, 7, 64]), *shape), np.float32)
     scales = 1 / np.linalg.norm(values, axis=1)
-    left, right = map(Features, values, scales, views[2:])
+    left, right = map(Features, values, scales, views[2:], strict=True)
     costs = correlation_costs(case.workspace, left, right, CostSpec(*shape, disparities, ZNCC_UNITS), np.float32)
     units = np.moveaxis(values * scales[:, None], 1, 3)
     expected = reference.volume_of(reference.correlation_cost, *units, views, disparities, NEUTRAL_ZNCC)

@@ -30,7 +30,7 @@ def board_pair(tilt, place):
 
 @pytest.fixture(scope="module")
 def pairs():
-    return list(map(board_pair, TILTS, PLACES))
+    return list(map(board_pair, TILTS, PLACES, strict=True))
 
 
 def test_a_calibration_gives_the_planes_distance_and_leaves_out_bad_pairs(pairs, tmp_path):

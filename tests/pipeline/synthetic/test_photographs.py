@@ -9,7 +9,7 @@ SMALL = {"shape": (120, 200), "largest_disparity": 31}
 
 def test_a_seed_gives_one_scene():
     first, again, other = (synthetic_pair(seed, **SMALL) for seed in (3, 3, 4))
-    assert all(map(np.array_equal, first, again)) and not np.array_equal(first.left, other.left)
+    assert all(map(np.array_equal, first, again, strict=True)) and not np.array_equal(first.left, other.left)
 
 
 @pytest.mark.parametrize("seed", range(12))
