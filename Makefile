@@ -27,8 +27,8 @@ lint: .venv/installed build/package
 
 # The wheel alone runs the main job, away from the checkout. -S hides the editable install.
 package: build/package
-	cd build && PYTHONPATH=package:$$(../$(BIN)/python -c "import site; print(site.getsitepackages()[0])") \
-		../$(BIN)/python -S package/bin/stereoline --stages cost,sgm --cache-dir cache
+	cd build && PYTHONPATH=package:$$("$(CURDIR)/$(BIN)/python" -c "import site; print(site.getsitepackages()[0])") \
+		"$(CURDIR)/$(BIN)/python" -S package/bin/stereoline --stages cost,sgm --cache-dir cache
 
 benchmark: .venv/installed
 	$(if $(DATA),,$(error set DATA to the folder of datasets))
