@@ -76,8 +76,10 @@ out/paper/sceneflow.safetensors: | .venv/installed
 out/paper/kitti.safetensors: out/paper/sceneflow.safetensors
 	$(BIN)/stereoline train swnet "$(KITTI)" --set train.schedule=kitti --from $< --device $(DEVICE) -o $@ --overwrite
 
-.venv/installed: setup.cfg pyproject.toml .python-version
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
+.venv/installed: .venv/pyvenv.cfg setup.cfg pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable ".[cluster,cuda,dev]"
 	touch $@
 

@@ -60,5 +60,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run_program() -> NoReturn:
     logging.getLogger("tifffile").disabled = True  # a damaged file gets one line, ours
     status = main()
-    gc.freeze()  # the collector would spend 0.2 s on Numba's objects just before the process ends
+    if "triton" not in sys.modules:  # which torch's optimisers load, and which reports frozen objects as leaks
+        gc.freeze()  # the collector would spend 0.2 s on Numba's objects just before the process ends
     raise SystemExit(status)

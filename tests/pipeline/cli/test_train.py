@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -70,3 +72,9 @@ def test_weights_are_not_replaced_unasked(command, refused):
     assert command(line)[0] == 0
     refused(line, "add --overwrite")
     assert command(f"{line} --overwrite")[0] == 0
+
+
+def test_the_program_ends_without_a_report_of_leaks():
+    program = [sys.executable, "-c", "from stereoline.cli import run_program; run_program()"]
+    words = ["train", "mc-cnn-fast", "data", "--steps", "1", "--set", "network.layers=1"]
+    assert "leaked" not in subprocess.run([*program, *words], capture_output=True, text=True, check=True).stderr
