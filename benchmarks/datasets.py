@@ -139,12 +139,12 @@ def print_seams(data, work):
     for preset, memory in (
         ("fast", "400MB"),
         ("balanced", "700MB"),
-        ("accurate", "1300MB"),
+        ("accurate", "1650MB"),
         ("census", "490MB"),
-        ("mc-cnn", "1150MB"),
-        ("sgm-net", "1250MB"),
-        ("cnn-crf", "2GB"),
-        ("swnet", "1300MB"),
+        ("mc-cnn", "1500MB"),
+        ("sgm-net", "1600MB"),
+        ("cnn-crf", "2350MB"),
+        ("swnet", "1650MB"),
     ):
         peaks, options = [], ("--preset", preset, *RANGE, "--cache-limit", 0)
         for name, limit in (("pieces", memory), ("whole", "20GB")):

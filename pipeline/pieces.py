@@ -14,7 +14,7 @@ from stereoline.memory import in_words, total_memory
 MARGIN = 128  # pixels of context on each side that is cut
 PIXEL_BYTES = 36  # whatever the pieces: the images, the maps, and their files' content
 
-_PROCESS_BYTES, _TORCH_BYTES = 300e6, 350e6
+_PROCESS_BYTES, _TORCH_BYTES = 300e6, 700e6  # torch as PyPI builds it, with CUDA
 _STEP = 16  # pieces start at multiples of it, as SWNet's grid does
 _LEAST_CORE = 96
 

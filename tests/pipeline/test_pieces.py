@@ -1,4 +1,6 @@
 import struct
+import subprocess
+import sys
 import tracemalloc
 import zlib
 
@@ -89,6 +91,17 @@ def test_the_limit_holds(small_pieces, tmp_path, stages, limit):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < limit and "pieces" in str(result.notes)
+
+
+@pytest.mark.parametrize("preset", ["balanced", "accurate", "swnet"])
+def test_the_process_takes_no_more_than_is_set_aside_for_it(preset):
+    program = (
+        "import numpy, stereoline; image = numpy.random.default_rng(0).integers(0, 256, (32, 48), numpy.uint8); "
+        f"stereoline.match(image, image, preset={preset!r})"
+    )
+    exec(program)  # so that compiling does not count
+    status = subprocess.check_output([sys.executable, "-c", f"{program}; print(open('/proc/self/status').read())"])
+    assert 1024 * int(status.split(b"VmHWM:")[1].split()[0]) < pieces.process_bytes(build_steps(preset, None, {}, []))
 
 
 def test_what_no_pieces_can_hold_is_refused_before_it_is_read(tmp_path, monkeypatch):
