@@ -13,8 +13,7 @@ from stereoline.data.datasets import find_scenes
 from stereoline.data.scenes import ALL, ETH3D, KITTI_2012, MIDDLEBURY_2014, VISIBLE
 from stereoline.evaluation.scoring import RULES, combine, score
 
-from markdown_tables import print_heading, print_row
-from peers import grey_pair, opencv_disparity
+from peers import grey_pair, opencv_disparity, print_heading, print_row
 
 SETS = {
     "kitti2015": ["D1"],

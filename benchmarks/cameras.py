@@ -20,8 +20,7 @@ from stereoline.data.preview import as_bytes
 from stereoline.data.scenes import VISIBLE
 from stereoline.inspection.viewer import Viewer
 
-from markdown_tables import print_heading, print_row
-from peers import grey_pair, kitti_scene
+from peers import grey_pair, kitti_scene, print_heading, print_row
 
 CLICK = """async () => {
   const map = document.querySelector(".map"), slices = document.getElementById("slices");

@@ -22,7 +22,7 @@ from stereoline.networks.building import new_network, tensors_of
 from stereoline.networks.weights import Weights
 from stereoline.stages.cnn_crf import UnaryCost
 
-from markdown_tables import print_heading, print_row
+from peers import print_heading, print_row
 
 RUNS = 101
 CHECK_SECONDS = 400

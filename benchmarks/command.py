@@ -8,8 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from markdown_tables import print_heading, print_row
-from peers import data_folder, kitti_scene, print_machine
+from peers import data_folder, kitti_scene, print_heading, print_machine, print_row
 
 RUNS = 11
 PROGRAM = Path(__file__).parent.parent / "run_pipeline.py"

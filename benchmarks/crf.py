@@ -22,8 +22,7 @@ from stereoline.stages.sgm import Sgm
 from stereoline.training.examples import load_example
 from stereoline.training.structured_svm import Crf
 
-from markdown_tables import print_heading, print_row
-from peers import grey_pair, kitti_scene, opencv_disparity
+from peers import grey_pair, kitti_scene, opencv_disparity, print_heading, print_row
 
 UNREFINED = {"steps": ["rectify", "cost", "penalty", "crf"]}
 UNARY_STEPS, TRIALS, JOINT_STEPS = 1000, 24, 400

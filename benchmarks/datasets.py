@@ -18,8 +18,7 @@ from speed import PEERS, median_milliseconds
 import stereoline
 from stereoline.data.datasets import find_scenes
 
-from markdown_tables import print_heading, print_row
-from peers import grey_pair, kitti_scene, opencv, print_machine
+from peers import grey_pair, kitti_scene, opencv, print_heading, print_machine, print_row
 
 PROGRAM = [sys.executable, "-c", "from stereoline.cli import run_program; run_program()"]
 RANGE = "--disparity-range", "0:127"

@@ -1,7 +1,6 @@
 """OpenCV's SGBM at its best, and what else the benchmarks share."""
 
 import argparse
-import os
 import platform
 from pathlib import Path
 
@@ -15,8 +14,6 @@ from stereoline.data.scenes import VISIBLE
 from stereoline.inputs import grey_views, read_pair
 from stereoline.kernels.cpu.simd import VECTOR_BYTES
 from stereoline.kernels.cpu.workspace import CpuWorkspace
-
-os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the peers run on the CPU, so `auto` must not take a card
 
 MODES = {"3WAY": cv2.STEREO_SGBM_MODE_SGBM_3WAY, "HH4": cv2.STEREO_SGBM_MODE_HH4, "HH": cv2.STEREO_SGBM_MODE_HH}
 
@@ -65,3 +62,12 @@ def print_machine():
         f"{platform.machine()} {cpu}, {VECTOR_BYTES * 8}-bit vectors, {numba.config.NUMBA_NUM_THREADS} threads "
         f"(OpenCV {cv2.__version__}: {cv2.getNumThreads()})\n"
     )
+
+
+def print_row(*cells):
+    print("|", " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+
+
+def print_heading(*cells):
+    print_row(*cells)
+    print("|" + "---|" * len(cells))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from experiments import Experiment
 
-from markdown_tables import print_heading, print_row
+from peers import print_heading, print_row
 
 UNREFINED = {"steps": ["rectify", "cost", "penalty", "sgm"], "sgm.form": "float32"}
 ZNCC, MC_CNN = {"ZNCC": {"cost.method": "zncc"}}, {"cost.method": "mc-cnn-fast"}

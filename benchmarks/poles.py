@@ -5,7 +5,7 @@ import numpy as np
 
 import stereoline
 
-from markdown_tables import print_heading, print_row
+from peers import print_heading, print_row
 
 SHAPE, POLE, SCENES, FIRST_SEED = (160, 640), 3, 25, 1000
 WALLS = {"Blank": 0, "Faint": 2, "Plain": 6, "Strong": 25}  # the deviation of the texture, in grey levels

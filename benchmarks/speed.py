@@ -8,8 +8,7 @@ import cv2
 
 import stereoline
 
-from markdown_tables import print_heading, print_row
-from peers import data_folder, grey_pair, kitti_scene, opencv, print_machine
+from peers import data_folder, grey_pair, kitti_scene, opencv, print_heading, print_machine, print_row
 
 RUNS, SLOW_RUNS = 21, 11
 SIZES = [(1242, 375, 128), (640, 480, 64), (1920, 1080, 256), (1242, 375, 100), (320, 240, 32)]

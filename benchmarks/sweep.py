@@ -13,8 +13,7 @@ import stereoline
 from stereoline.data.maps import FORMATS
 from stereoline.synthetic import synthetic_pair
 
-from markdown_tables import print_heading, print_row
-from peers import print_machine
+from peers import print_heading, print_machine, print_row
 
 SIZES = {"tiny": (88, 120, 20), "usual": (404, 650, 72), "large": (1278, 2055, 144)}  # and the disparities
 PRESETS = "fast", "census", "balanced", "accurate", "mc-cnn", "sgm-net", "cnn-crf", "swnet"

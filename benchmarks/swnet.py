@@ -19,8 +19,7 @@ from stereoline.networks.architectures import SwNetShape
 from stereoline.networks.building import loaded_network, new_network, tensors_of
 from stereoline.networks.weights import Weights
 
-from markdown_tables import print_heading, print_row
-from peers import kitti_scene, print_machine
+from peers import kitti_scene, print_heading, print_machine, print_row
 
 RUNS, DISPARITIES = 11, range(192)
 UNSEEN = Path("synthetic:40:500000")
